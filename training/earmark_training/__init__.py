@@ -1,0 +1,1 @@
+"""Trains and exports Earmark's models."""

@@ -1,0 +1,176 @@
+"""AR-BSNet with a chunked lookahead, a spectral cue and a pitch guide."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from . import spectra
+from .layers import BANDS, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
+from .pitch import PITCHES_HZ, harmonic_combs
+from .units import BINS, LOW_BINS
+
+WIDTH, BLOCKS, BAND_HIDDEN, TIME_HIDDEN, LOOKAHEAD_HIDDEN = 64, 3, 48, 96, 32
+GUIDE_HIDDEN, GUIDE_BAND_WIDTH, TIMBRE = 128, 16, 128
+PITCHES = len(PITCHES_HZ)
+SALIENCE_EDGES = (0, 16, 32, 64, LOW_BINS)
+SALIENCE_SHARPNESS = 40
+TRAINING_POOL_STRIDE = 4
+
+
+class Speaker(NamedTuple):
+    bands: Tensor  # [batch, BANDS, WIDTH]
+    timbre: Tensor  # [batch, TIMBRE]
+    log_pitches: Tensor  # [batch, PITCHES]
+    shapes: Tensor  # [batch, frames, BINS]
+
+
+class Estimate(NamedTuple):
+    mask: Tensor  # [batch, frames, BINS], complex
+    pitch_logits: Tensor  # [batch, frames, 2, PITCHES]: the owner's and the other voice's
+    activity_logits: Tensor  # [batch, frames]
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fuse = nn.Linear(WIDTH, 2 * WIDTH)
+        self.across_bands = ResidualLstm(WIDTH, BAND_HIDDEN, bidirectional=True)
+        self.along_time = ResidualLstm(WIDTH, TIME_HIDDEN, bidirectional=False)
+
+    def forward(self, x: Tensor, speaker: Speaker) -> Tensor:
+        scale, shift = self.fuse(speaker.bands).chunk(2, dim=-1)
+        x = torch.addcmul(shift, x, 1 + scale)
+        x = self.across_bands(x.reshape(-1, BANDS, 1, WIDTH)).reshape(x.shape)
+        return self.along_time(x.reshape(1, len(x), -1, WIDTH)).reshape(x.shape)
+
+
+class Guide(nn.Module):
+    """One full-band LSTM that follows both voices' pitch and tells every band whose frame this is."""
+
+    combs: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("combs", torch.from_numpy(harmonic_combs()))
+        self.band_norm = nn.LayerNorm(WIDTH)
+        self.squeeze = nn.Linear(WIDTH, GUIDE_BAND_WIDTH)
+        self.frame = nn.Linear(4 * PITCHES + BANDS * GUIDE_BAND_WIDTH + 2 * TIMBRE, GUIDE_HIDDEN)
+        self.speaker = nn.Linear(PITCHES + TIMBRE, GUIDE_HIDDEN)
+        self.norm = nn.LayerNorm(GUIDE_HIDDEN)
+        self.lstm = nn.LSTM(GUIDE_HIDDEN, GUIDE_HIDDEN)
+        self.pitch = nn.Linear(GUIDE_HIDDEN, 2 * PITCHES)
+        self.context = nn.Linear(GUIDE_HIDDEN, WIDTH)
+        self.harmonics = nn.Linear(2 * LOW_BAND_BINS, WIDTH)
+        # The weights of the salience and of the enrollment's pitches in the logits, and of the combs in the gain.
+        self.trust = nn.Parameter(torch.tensor([1.0, 0.5, 0.5]))
+
+    def salience(self, shapes: Tensor) -> Tensor:
+        """[..., BINS] to [..., 4, PITCHES]: how well each pitch explains four ranges of the spectrum."""
+        low = spectra.unit_length(shapes[..., :LOW_BINS])
+        ranges = (slice(*SALIENCE_EDGES[n : n + 2]) for n in range(4))
+        return torch.stack([low[..., bins] @ self.combs[:, bins].T for bins in ranges], dim=-2).float()
+
+    def pitch_distribution(self, shapes: Tensor) -> Tensor:
+        """Of a clean voice."""
+        return torch.softmax(SALIENCE_SHARPNESS * self.salience(shapes).sum(dim=-2), dim=-1)
+
+    def forward(self, x: Tensor, salience: Tensor, timbre: Tensor, speaker: Speaker) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns the guided band states, the pitch logits and the bias of the low bins' gain."""
+        bands = self.squeeze(self.band_norm(x)).flatten(-2)
+        frame = torch.cat([(10 * salience).flatten(-2).to(x.dtype), bands, timbre, timbre * speaker.timbre], dim=-1)
+        enrolled = self.speaker(torch.cat([0.5 * speaker.log_pitches, speaker.timbre], dim=-1))
+        state = self.lstm(self.norm(self.frame(frame) + enrolled))[0]
+        prior = torch.stack([speaker.log_pitches, torch.zeros_like(speaker.log_pitches)], dim=-2)
+        logits = 3 * self.pitch(state).unflatten(-1, (2, PITCHES)).float()
+        logits = logits + 20 * self.trust[0] * salience.sum(dim=-2, keepdim=True) + self.trust[1] * prior
+        combs = 8 * (logits.softmax(dim=-1) @ self.combs)
+        per_band = combs.unflatten(-1, (LOW_BANDS, LOW_BAND_BINS)).transpose(-2, -3).flatten(-2)
+        x = (
+            x
+            + self.context(state).unsqueeze(-2)
+            + functional.pad(self.harmonics(per_band), (0, 0, 0, BANDS - LOW_BANDS))
+        )
+        return x, logits, self.trust[2] * (combs[..., 0, :] - combs[..., 1, :])
+
+
+class ArBsNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = BandSplit(spectra.FEATURES, WIDTH)
+        self.band_identity = nn.Parameter(0.2 * torch.randn(BANDS * WIDTH))
+        self.loudness = nn.Parameter(0.1 * torch.randn(WIDTH))
+        self.lookahead = Lookahead(WIDTH, LOOKAHEAD_HIDDEN)
+        self.feedback = zeroed(nn.Linear(WIDTH, WIDTH))
+        self.cue = BandSplit(2, WIDTH)
+        self.cue_log_temperature = nn.Parameter(torch.tensor([30.0]).log())
+        self.pool = Mlp(WIDTH, 2 * WIDTH, WIDTH)
+        self.pool_norm = nn.LayerNorm(WIDTH)
+        self.timbre = Mlp(BINS, TIMBRE, TIMBRE)
+        self.timbre_norm = nn.LayerNorm(TIMBRE)
+        self.blocks = nn.ModuleList(Block() for _ in range(BLOCKS))
+        self.guide = Guide()
+        self.decoder = MaskDecoder(WIDTH, 2 * WIDTH)
+        self.activity_norm = nn.LayerNorm(WIDTH)
+        self.activity = nn.Linear(WIDTH, 1)
+
+    def encode(self, features: Tensor) -> Tensor:
+        x = self.encoder(features)
+        return x + self.band_identity.view(BANDS, WIDTH).to(x.dtype)
+
+    def enroll(self, enrollment: Tensor) -> Speaker:
+        """Pools spectra [batch, frames, BINS] of levelled speech, giving pauses little weight."""
+        stride = TRAINING_POOL_STRIDE if self.training else 1
+        with torch.autocast(enrollment.device.type, enabled=False):
+            level = spectra.running_power(enrollment)
+            shapes = spectra.spectral_shape(enrollment, level)
+            features = spectra.bin_features(enrollment, level, stride)
+            frame_power = spectra.power(enrollment[:, ::stride]).mean(dim=-1, keepdim=True)
+            weights = frame_power / (frame_power + 0.03 * spectra.SPEECH_POWER) + 1e-6
+            weights /= weights.sum(dim=1, keepdim=True)
+            pitches = (weights * self.guide.pitch_distribution(shapes[:, ::stride])).sum(dim=1)
+
+        def pooled(mlp: Mlp, frames: Tensor) -> Tensor:
+            # The last layer is linear, so it can follow the average.
+            hidden = functional.silu(mlp.expand(frames))
+            return mlp.project((weights.mT @ hidden.flatten(2)).view(-1, *hidden.shape[2:]))
+
+        bands = self.pool_norm(pooled(self.pool, self.encode(features)))
+        timbre = self.timbre_norm(pooled(self.timbre, features[..., 1].contiguous()))
+        return Speaker(bands, timbre, torch.log(PITCHES * pitches + 0.05), shapes)
+
+    def forward(self, mixture: Tensor, speaker: Speaker, lookahead: bool, output: Tensor | None = None) -> Estimate:
+        """Masks spectra [mixtures, frames, BINS] once for each of the speakers that follow one another per mixture.
+
+        `output` is an earlier estimate of the result; each frame hears the one before it.
+        """
+        voices = len(speaker.bands) // len(mixture)
+
+        def per_voice(frames_first: Tensor) -> Tensor:
+            return frames_first.repeat_interleave(voices, dim=1)
+
+        with torch.autocast(mixture.device.type, enabled=False):
+            level = spectra.running_power(mixture)
+            features = spectra.bin_features(mixture, level).transpose(0, 1)
+            shapes = spectra.spectral_shape(mixture, level)
+            salience = per_voice(self.guide.salience(shapes).transpose(0, 1))
+            shapes = shapes.repeat_interleave(voices, dim=0)
+            similarity = shapes @ speaker.shapes.mT
+        recalled = torch.softmax(self.cue_log_temperature.exp() * similarity, dim=-1) @ speaker.shapes
+        cue = 10 * torch.stack([recalled, recalled - shapes.to(recalled.dtype)], dim=-1).transpose(0, 1)
+
+        x = self.encode(features)
+        x = x + (spectra.loudness(level).transpose(0, 1) * self.loudness).unsqueeze(-2).to(x.dtype)
+        x = per_voice(self.lookahead(x) if lookahead else x) + self.cue(cue)
+        if output is not None:
+            fed_back = spectra.bin_features(output, level.repeat_interleave(voices, dim=0)).transpose(0, 1)
+            x = x + functional.pad(self.feedback(self.encode(fed_back[:-1])), (0, 0, 0, 0, 0, 0, 1, 0))
+
+        first, *later = self.blocks
+        timbre = per_voice(self.timbre(features[..., 1].contiguous()))
+        x, pitch_logits, gain_bias = self.guide(first(x, speaker), salience, timbre, speaker)
+        for block in later:
+            x = block(x, speaker)
+        activity = self.activity(self.activity_norm(x.mean(dim=-2))).squeeze(-1).float()
+        return Estimate(self.decoder(x, gain_bias).transpose(0, 1), pitch_logits.transpose(0, 1), activity.T)

@@ -1,0 +1,93 @@
+"""Layers that the models share. Band states are [frames, batch, BANDS, width]."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from . import fused_lstm
+from .units import BINS, LOW_BINS
+
+LOW_BANDS, LOW_BAND_BINS, LOW_BAND_MARGIN = 16, 8, 4
+HIGH_BANDS, HIGH_BAND_BINS = 4, 32
+BANDS = LOW_BANDS + HIGH_BANDS
+CHUNK = 4
+
+
+def zeroed(layer: nn.Linear) -> nn.Linear:
+    """A layer that starts as no change, so that adding it loses no training."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class Mlp(nn.Module):
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.expand = nn.Linear(inputs, hidden)
+        self.project = nn.Linear(hidden, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.project(functional.silu(self.expand(x)))
+
+
+class BandSplit(nn.Module):
+    """[..., BINS, planes] to [..., BANDS, width], by one projection below 4 kHz and one above."""
+
+    def __init__(self, planes: int, width: int) -> None:
+        super().__init__()
+        self.low = nn.Linear((LOW_BAND_BINS + 2 * LOW_BAND_MARGIN) * planes, width)
+        self.high = nn.Linear(HIGH_BAND_BINS * planes, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        planes = features.shape[-1]
+        flat = features.flatten(-2)
+        low = functional.pad(flat[..., : (LOW_BINS + LOW_BAND_MARGIN) * planes], (LOW_BAND_MARGIN * planes, 0))
+        low = low.unfold(-1, self.low.in_features, LOW_BAND_BINS * planes).contiguous()
+        high = flat[..., LOW_BINS * planes :].unflatten(-1, (HIGH_BANDS, -1)).contiguous()
+        return torch.cat([self.low(low), self.high(high)], dim=-2)
+
+
+class MaskDecoder(nn.Module):
+    """Band states to a bounded complex mask: a sigmoid gain times a correction near one."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.low = Mlp(width, hidden, 3 * LOW_BAND_BINS)
+        self.high = Mlp(width, hidden, 3 * HIGH_BAND_BINS)
+        for head in (self.low, self.high):
+            head.project.weight.data *= 0.1
+
+    def forward(self, bands: Tensor, low_gain_bias: Tensor) -> Tensor:
+        low, high = (part.contiguous() for part in self.norm(bands).split([LOW_BANDS, HIGH_BANDS], dim=-2))
+        planes = [out.unflatten(-1, (3, -1)).movedim(-2, 0).flatten(-2) for out in (self.low(low), self.high(high))]
+        logit, real, imaginary = torch.cat(planes, dim=-1).float()
+        gain = torch.sigmoid(logit + functional.pad(low_gain_bias, (0, BINS - LOW_BINS)))
+        return torch.complex(gain * (1 + 0.5 * real.tanh()), gain * imaginary.tanh())
+
+
+class ResidualLstm(nn.Module):
+    """Layer norm, an LSTM along the second axis of [outer, steps, inner, width], and a projection added back."""
+
+    def __init__(self, width: int, hidden: int, bidirectional: bool) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.lstm = nn.LSTM(width, hidden, bidirectional=bidirectional)
+        self.project = nn.Linear(hidden * (1 + bidirectional), width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if fused_lstm.applies(x):
+            return fused_lstm.residual_lstm(x, self.norm, self.lstm, self.project)
+        steps_first = self.norm(x).transpose(0, 1)
+        return x + self.project(self.lstm(steps_first.flatten(1, 2))[0]).view_as(steps_first).transpose(0, 1)
+
+
+class Lookahead(ResidualLstm):
+    """A BiLSTM inside each chunk of frames, from zero state, so no frame sees past its own chunk."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(width, hidden, bidirectional=True)
+        self.project.weight.data *= 0.3
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(1, 2).unflatten(0, (-1, CHUNK))).reshape(x.shape)

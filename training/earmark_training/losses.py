@@ -1,0 +1,75 @@
+"""What a good estimate is. The terms are in decibels or scaled to match them."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import spectra
+from .ar_bsnet import Estimate, Guide
+from .units import HOP
+
+SNR_CEILING_DB, PAUSE_CEILING_DB, SPECTRAL_CEILING_DB = 38, 38, 22
+# A solo voice's gradient points one way in every bin and would drown the mixtures', so what is already good counts less.
+SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.2
+PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT, ACTIVITY_WEIGHT = 0.05, 0.1, 0.7, 0.5
+
+
+def error_db(error: Tensor, reference: Tensor, ceiling_db: float) -> Tensor:
+    """The ratio of two energies, flattening out once it is `ceiling_db` down."""
+    return 10 * torch.log10(error / (reference + 1e-12) + 10 ** (-ceiling_db / 10))
+
+
+def energy(audio: Tensor) -> Tensor:
+    return audio.square().sum(dim=-1)
+
+
+def pitch_loss(guide: Guide, logits: Tensor, target: Tensor) -> Tensor:
+    """Cross-entropy against the clean voices' own salience; rows 2n and 2n + 1 are each other's rivals."""
+    frame_power = spectra.power(target).mean(dim=-1)
+    labels = guide.pitch_distribution(spectra.spectral_shape(target, frame_power.unsqueeze(-1) + 1e-12))
+    weights = (frame_power / (frame_power.mean(dim=-1, keepdim=True) + 1e-12)).sqrt() * labels.amax(dim=-1).sqrt()
+
+    def with_rival(own: Tensor) -> Tensor:
+        return torch.stack([own, own.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)], dim=2)
+
+    weights = with_rival(weights)
+    return -(weights * (with_rival(labels) * logits.log_softmax(dim=-1)).sum(dim=-1)).sum() / (weights.sum() + 1e-6)
+
+
+def training_loss(guide: Guide, estimate: Estimate, mixture: Tensor, target_audio: Tensor) -> dict[str, Tensor]:
+    """`mixture` is spectra and `target_audio` samples, both with one row per enrolled voice."""
+    scale = spectra.power(mixture).mean(dim=(1, 2)).add(1e-20).rsqrt()
+    mixture, target_audio = mixture * scale[:, None, None], target_audio * scale[:, None]
+    target, output = spectra.analyse(target_audio), estimate.mask * mixture
+    target_power, output_power = spectra.power(target), spectra.power(output)
+    present = energy(target_audio) > 0
+
+    spoken = target_audio[:, :-HOP]
+    energies = energy(spectra.synthesise(output) - spoken), energy(spoken)
+    snr = torch.lerp(error_db(*energies, SNR_KNEE_DB), error_db(*energies, SNR_CEILING_DB), WEIGHT_ABOVE_KNEE)
+
+    # Square-root magnitudes make the quiet upper bands count.
+    target_root, output_root = (target_power + 1e-8).sqrt().sqrt(), (output_power + 1e-8).sqrt().sqrt()
+    spectral = error_db(
+        energy((output_root - target_root).flatten(1)), energy(target_root.flatten(1)), SPECTRAL_CEILING_DB
+    )
+
+    # A whole-clip SNR hardly sees a quiet voice in the owner's pauses, so those are scored by themselves.
+    frame_power = target_power.sum(dim=-1)
+    relative = frame_power / (frame_power.mean(dim=-1, keepdim=True) + 1e-12)
+    pause = functional.max_pool1d(relative, 9, 1, 4) < 1e-5
+    heard, let_through = ((power.sum(dim=-1) * pause).sum(dim=-1) for power in (spectra.power(mixture), output_power))
+    pause_share = pause.float().mean(dim=-1).sqrt()
+    leak = pause_share * error_db(let_through, heard + 1e-2, PAUSE_CEILING_DB)
+
+    speaking = functional.max_pool1d(relative, 5, 1, 2) > 1e-2
+    activity = functional.binary_cross_entropy_with_logits(
+        estimate.activity_logits, speaking.float(), (speaking | pause).float()
+    )
+    return {
+        "snr": (snr * present).mean(),
+        "spectral": SPECTRAL_WEIGHT * (spectral * present).mean(),
+        "pause": PAUSE_WEIGHT * leak.mean(),
+        "pitch": PITCH_WEIGHT * pitch_loss(guide, estimate.pitch_logits, target),
+        "activity": ACTIVITY_WEIGHT * activity,
+    }

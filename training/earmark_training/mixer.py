@@ -1,0 +1,187 @@
+"""Draws training scenes: a mixture, and two enrolled voices with what each should keep of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch.utils.data import IterableDataset, get_worker_info
+
+from .acoustics import PACE_UNIT, Microphone, at_level, coloured_noise, excited, gain, record, room_response
+from .corpus import Audio, Corpus, Recording, Voice
+from .units import HOP, RATE, SPEECH_RMS
+
+ENROLLMENT_SAMPLES = 320 * HOP
+# Paces near PACE_UNIT, with no large prime factor. Each makes a new voice of an old one.
+VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
+EXCITED_PACES = (36, 40, 42, 45, 48, 54)
+FADE_SAMPLES = RATE // 50
+
+
+class Scene(NamedTuple):
+    mixture: Audio
+    targets: Audio  # [2, samples]; all zero for a voice that is absent
+    enrollments: Audio  # [2, ENROLLMENT_SAMPLES]
+
+
+@dataclass(frozen=True)
+class Talker:
+    voice: Voice
+    pace: int
+    spoken: Recording
+    enrolled: Recording
+
+
+@dataclass(frozen=True)
+class Place:
+    """What all talkers of a scene share."""
+
+    room: Recording | None
+    distant: bool
+    microphone: Microphone
+
+
+class Mixer:
+    """With `easy`, every scene is two dry voices at once, which a new model needs to get started."""
+
+    def __init__(self, corpus: Corpus, samples: int, seed: list[int], easy: bool = False) -> None:
+        if len(corpus.voices) < 3:
+            raise ValueError(f"training needs at least 3 voices, and found {len(corpus.voices)}")
+        self.corpus, self.samples, self.easy = corpus, samples, easy
+        self.rng = np.random.default_rng(seed)
+        # The power favours voices with more speech without letting them take over.
+        self.weights = np.array([voice.seconds for voice in corpus.voices]) ** 0.7
+        self.groups = np.unique([voice.group for voice in corpus.voices], return_inverse=True)[1]
+        self.log_pitches = np.log2([voice.pitch_hz for voice in corpus.voices])
+
+    def chance(self, probability: float) -> bool:
+        return bool(self.rng.random() < probability)
+
+    def pick(self, recordings: list[Recording]) -> Recording:
+        return recordings[self.rng.integers(len(recordings))]
+
+    def talkers(self) -> list[Talker]:
+        """Three people, usually from one corpus and often of similar pitch, so that timbre has to be learned."""
+        weights = self.weights.copy()
+        talkers: list[Talker] = []
+        for _ in range(3):
+            index = self.rng.choice(len(weights), p=weights / weights.sum())
+            weights[index] = 0
+            if not talkers:
+                if self.chance(0.75):
+                    weights *= np.where(self.groups == self.groups[index], 1, 1e-6)
+                if not self.easy and self.chance(0.15):
+                    weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < 1 / 3, 1, 1e-3)
+            voice = self.corpus.voices[index]
+            spoken, enrolled = (voice.recordings[n] for n in self.rng.permutation(len(voice.recordings))[:2])
+            talkers.append(Talker(voice, int(self.rng.choice(VOICE_PACES)), spoken, enrolled))
+        return talkers
+
+    def place(self, room_chance: float, spread_db: float, narrow_chance: float) -> Place:
+        roomy = self.corpus.rooms and not self.easy and self.chance(room_chance)
+        room = self.pick(self.corpus.rooms) if roomy else None
+        return Place(room, self.chance(0.25), Microphone.draw(self.rng, spread_db, narrow_chance))
+
+    def heard(self, dry: Audio, samples: int, pace: int, place: Place) -> Audio:
+        room = None if place.room is None else room_response(self.rng, place.room, place.distant)
+        return record(dry, samples, pace, place.microphone, room)
+
+    def speech(self, talker: Talker, place: Place, turn: tuple[float, float] = (0, 1), shout: float = 0) -> Audio:
+        """The talker at unit level during `turn`, given as fractions of the scene."""
+        count = self.samples * talker.pace // PACE_UNIT
+        start, stop = (int(count * np.clip(edge, 0, 1)) for edge in turn)
+        length = stop - start
+        if not self.easy and self.chance(shout):
+            pace = int(self.rng.choice(EXCITED_PACES))
+            words = excited(self.rng, talker.spoken.excerpt(self.rng, length * pace // PACE_UNIT), length, pace)
+        else:
+            words = talker.spoken.excerpt(self.rng, length)
+        dry = np.zeros(count, np.float32)
+        dry[start:stop] = words
+        fade = np.linspace(0, 1, FADE_SAMPLES, dtype=np.float32)
+        dry[start : start + FADE_SAMPLES] *= fade
+        dry[stop - FADE_SAMPLES : stop] *= fade[::-1]
+        return at_level(self.heard(dry, self.samples, talker.pace, place), np.sqrt(length / count))
+
+    def background(self, samples: int, place: Place) -> Audio:
+        """Noise or music at unit level."""
+        recordings = self.corpus.music if self.chance(0.3) else self.corpus.noises
+        if not recordings:
+            return self.hiss(samples, place)
+        pace = int(self.rng.choice((24, 28, 32, 32, 36, 40)))
+        dry = self.pick(recordings).excerpt(self.rng, samples * pace // PACE_UNIT)
+        colour = Microphone.draw(self.rng, 4, 0).knots_db
+        microphone = Microphone(colour, place.microphone.low_hz, place.microphone.high_hz)
+        return at_level(record(dry, samples, pace, microphone, None), 1)
+
+    def hiss(self, samples: int, place: Place) -> Audio:
+        return at_level(record(coloured_noise(self.rng, samples), samples, PACE_UNIT, place.microphone, None), 1)
+
+    def enrollment(self, talker: Talker) -> Audio:
+        """Degraded independently of the mixture, so that room and microphone say nothing of who is who."""
+        place = self.place(room_chance=0.2, spread_db=self.rng.uniform(0, 3), narrow_chance=0.06)
+        count = ENROLLMENT_SAMPLES * talker.pace // PACE_UNIT
+        dry = talker.enrolled.excerpt(self.rng, count)
+        if self.chance(0.1):
+            dry = np.resize(dry[: int(self.rng.uniform(1.5, 4) * RATE)], count)
+        audio = at_level(self.heard(dry, ENROLLMENT_SAMPLES, talker.pace, place), 1)
+        if self.chance(0.15):
+            audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
+        return at_level(audio, SPEECH_RMS)
+
+    def turns(self) -> list[tuple[float, float]]:
+        """Two turns in either order, with a gap or an overlap between them."""
+        handover, overlap = self.rng.uniform(0.3, 0.7), self.rng.uniform(-0.1, 0.25)
+        turns = [(0.0, handover + overlap), (handover - overlap, 1.0)]
+        return turns if self.chance(0.5) else turns[::-1]
+
+    def scene(self) -> Scene:
+        rng = self.rng
+        first, second, third = self.talkers()
+        place = self.place(room_chance=0.2, spread_db=rng.uniform(0, 2), narrow_chance=0.04)
+        kind = "overlap" if self.easy else rng.choice(["overlap", "turns", "bleed", "solo"], p=[0.72, 0.04, 0.1, 0.14])
+        targets = np.zeros((2, self.samples), np.float32)
+        rest = np.zeros(self.samples, np.float32)
+        noise_chance, noise_db = 0.18, (3, 22)
+        if kind == "solo":
+            turn = (rng.uniform(-1.5, 0.4), rng.uniform(0.6, 2.5))
+            targets[0] = self.speech(first, place, turn, shout=0.2)
+            noise_chance, noise_db = 0.65, (-3, 12)
+        elif kind == "bleed":
+            own_turn, other_turn = self.turns()
+            targets[0] = self.speech(first, Place(None, False, place.microphone), own_turn)
+            across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
+            below_db = rng.uniform(5, 16) if self.chance(0.55) else rng.uniform(16, 32)
+            bleed = self.speech(second, across, other_turn) * gain(-below_db)
+            if below_db < 14:
+                targets[1] = bleed
+            else:
+                # Nobody enrolls a voice that faint, so the second enrollment is a stranger's.
+                rest, second = bleed, third
+            noise_db = (20, 45)
+        else:
+            turns = self.turns() if kind == "turns" else [(0, 1), (0, 1)]
+            targets[0] = self.speech(first, place, turns[0])
+            targets[1] = self.speech(second, place, turns[1]) * gain(rng.uniform(-6, 6))
+            if not self.easy and self.chance(0.06):
+                rest = self.speech(third, place) * gain(-rng.uniform(2, 15))
+        if not self.easy and self.chance(noise_chance):
+            rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))
+        if self.chance(0.15):
+            rest += self.hiss(self.samples, place) * gain(-rng.uniform(25, 55))
+        level = np.float32(SPEECH_RMS * gain(rng.uniform(-18, 8) if self.chance(0.8) else rng.uniform(-48, 14)))
+        enrollments = np.stack([self.enrollment(first), self.enrollment(second)])
+        return Scene((targets.sum(axis=0) + rest) * level, targets * level, enrollments)
+
+
+class Scenes(IterableDataset[Scene]):
+    """An endless stream in which each loader process draws different scenes."""
+
+    def __init__(self, corpus: Corpus, samples: int, seed: list[int], easy: bool) -> None:
+        self.corpus, self.samples, self.seed, self.easy = corpus, samples, seed, easy
+
+    def __iter__(self) -> Iterator[Scene]:
+        worker = get_worker_info()
+        mixer = Mixer(self.corpus, self.samples, [*self.seed, worker.id if worker else 0], self.easy)
+        while True:
+            yield mixer.scene()

@@ -1,0 +1,167 @@
+//! The work of one hop, in stages: analyse the newest frame, separate an older one, and synthesise that.
+
+use super::{Mode, Voice};
+use crate::Model;
+use crate::model::{CHUNK, Network};
+use crate::signal::{BINS, ComplexBins, MODEL_HOP, Observation, Observer, Spectrum, Stft};
+use std::sync::Arc;
+
+/// The hops in a channel's rings: more than the longest latency.
+pub const RING_HOPS: usize = 8;
+/// The power per bin at -6 dBFS RMS, which no speech that fits a file reaches for long.
+const OVERLOAD_POWER: f32 = 0.25 * MODEL_HOP as f32;
+/// This many frames after an overload the level starts anew, as it would take seconds to come down.
+const OVERLOAD_HOLD: u32 = 16;
+
+/// One 16 ms frame, for displays and labels.
+pub struct Frame<'a> {
+    /// The probability that the enrolled voice is speaking.
+    pub activity: f32,
+    observation: &'a Observation,
+    mask: &'a ComplexBins,
+    mean_power: f32,
+}
+
+impl Frame<'_> {
+    /// The number of bins, which are [`Self::BIN_HZ`] apart from zero up.
+    pub const BINS: usize = BINS;
+    /// The spacing of the bins.
+    pub const BIN_HZ: f32 = 31.25;
+
+    /// Each bin's power, where white noise at full scale has one, and the gain that it was given.
+    pub fn bins(&self) -> impl Iterator<Item = (f32, f32)> {
+        let scale =
+            self.mean_power * BINS as f32 / MODEL_HOP as f32 / (self.observation.power.iter().sum::<f32>() + 1e-20);
+        (0..BINS).map(move |bin| (self.observation.power[bin] * scale, self.mask.get(bin).norm_sqr().sqrt()))
+    }
+}
+
+/// Rings of [`RING_HOPS`] hops, in which a sample's place is its time.
+pub struct Channel {
+    pub dry: Vec<f32>,
+    pub voice: Vec<f32>,
+    offset: f32,
+}
+
+/// A frame between analysis and synthesis.
+struct Pending {
+    spectra: Vec<Spectrum>,
+    observation: Observation,
+    mean_power: f32,
+}
+
+pub struct Pipeline {
+    hop: usize,
+    pub channels: Vec<Channel>,
+    stft: Stft,
+    observer: Observer,
+    pub network: Network,
+    pending: [Pending; CHUNK],
+    overload_hold: u32,
+}
+
+impl Pipeline {
+    pub fn new(model: Arc<Model>, hop: usize, channels: usize) -> Self {
+        let (stft, ring) = (Stft::new(hop), || vec![0.0; RING_HOPS * hop]);
+        let pending = |_| Pending {
+            spectra: vec![stft.empty_spectrum(); channels],
+            observation: Observation::SILENT,
+            mean_power: 0.0,
+        };
+        Self {
+            hop,
+            channels: (0..channels).map(|_| Channel { dry: ring(), voice: ring(), offset: 0.0 }).collect(),
+            pending: std::array::from_fn(pending),
+            stft,
+            observer: Observer::new(model.cpu(), channels),
+            network: Network::new(model),
+            overload_hold: 0,
+        }
+    }
+
+    pub fn reset(&mut self) {
+        for channel in &mut self.channels {
+            channel.dry.fill(0.0);
+            channel.voice.fill(0.0);
+            channel.offset = 0.0;
+        }
+        self.observer.reset();
+        self.network.forget();
+        self.overload_hold = 0;
+    }
+
+    pub fn stages(&self) -> usize {
+        self.network.steps() + 3
+    }
+
+    /// Runs one stage of the work that is due once hop number `newest` has arrived.
+    pub fn run(&mut self, stage: usize, newest: u64, mode: Mode, voice: &Voice, report: &mut dyn FnMut(&Frame)) {
+        let looks_ahead = mode == Mode::Studio;
+        let due = if looks_ahead { newest.checked_sub(CHUNK as u64 - 1) } else { Some(newest) };
+        match (stage, due, voice) {
+            (0, ..) => self.analyse(newest),
+            (1, ..) if looks_ahead && slot(newest) == CHUNK - 1 => self.network.look_ahead(),
+            (_, Some(frame), _) if stage + 1 == self.stages() => self.synthesise(frame, voice, report),
+            (2.., Some(frame), Voice::Enrolled(speaker)) => {
+                self.network.separate(
+                    stage - 2,
+                    &self.pending[slot(frame)].observation,
+                    slot(frame),
+                    looks_ahead,
+                    speaker,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Where the two hops of a frame lie in the rings.
+    fn places(&self, frame: u64) -> [std::ops::Range<usize>; 2] {
+        [frame + RING_HOPS as u64 - 1, frame]
+            .map(|hop| (hop % RING_HOPS as u64) as usize * self.hop)
+            .map(|at| at..at + self.hop)
+    }
+
+    fn analyse(&mut self, frame: u64) {
+        let (places, pending) = (self.places(frame), &mut self.pending[slot(frame)]);
+        for (channel, spectrum) in self.channels.iter_mut().zip(&mut pending.spectra) {
+            self.stft.analyse(places.clone().map(|place| &channel.dry[place]), spectrum);
+            self.stft.remove_offset(spectrum, &mut channel.offset);
+        }
+        if self.overload_hold == 1 {
+            self.observer.reset();
+        }
+        pending.mean_power = self.observer.observe(&pending.spectra, &mut pending.observation);
+        self.overload_hold =
+            if pending.mean_power > OVERLOAD_POWER { OVERLOAD_HOLD } else { self.overload_hold.saturating_sub(1) };
+        self.network.encode(&pending.observation, slot(frame));
+    }
+
+    fn synthesise(&mut self, frame: u64, voice: &Voice, report: &mut dyn FnMut(&Frame)) {
+        let (places, pending) = (self.places(frame), &mut self.pending[slot(frame)]);
+        let mask = match voice {
+            Voice::Everyone => &ComplexBins::ONE,
+            Voice::Nobody => &ComplexBins::ZERO,
+            Voice::Enrolled(_) => &self.network.mask,
+        };
+        let air_gain = pending.observation.air_gain(mask);
+        for (channel, spectrum) in self.channels.iter_mut().zip(&mut pending.spectra) {
+            let [completed, started] = channel.voice.get_disjoint_mut(places.clone()).expect("two different hops");
+            self.stft.synthesise(spectrum, mask, air_gain, [completed, started]);
+            if frame == 0 {
+                // That hop lies before the stream, and the mask may have smeared sound into it.
+                completed.fill(0.0);
+            }
+        }
+        report(&Frame {
+            activity: self.network.activity,
+            observation: &pending.observation,
+            mask,
+            mean_power: pending.mean_power,
+        });
+    }
+}
+
+fn slot(frame: u64) -> usize {
+    (frame % CHUNK as u64) as usize
+}

@@ -1,0 +1,95 @@
+//! Kernels that work along a row of floats.
+
+use super::math::{self, Vector};
+use super::{Cpu, LANES};
+use fearless_simd::prelude::*;
+
+impl Cpu {
+    pub(crate) fn silu(self, values: &mut [f32]) {
+        vectorised!(self, simd => for chunk in values.chunks_exact_mut(LANES) {
+            let x = math::load(simd, chunk);
+            math::store(math::gated(x, x), chunk);
+        });
+    }
+
+    /// `values = softmax(sharpness * values)`, for a positive `sharpness`.
+    pub(crate) fn softmax(self, values: &mut [f32], sharpness: f32) {
+        vectorised!(self, simd => {
+            let mut largest = Vector::splat(simd, f32::MIN);
+            for chunk in values.chunks_exact(LANES) {
+                largest = largest.max(math::load(simd, chunk));
+            }
+            let largest = largest.reduce_max();
+            for chunk in values.chunks_exact_mut(LANES) {
+                math::store(math::exp((math::load(simd, chunk) - largest) * sharpness), chunk);
+            }
+            let scale = 1.0 / math::sum(simd, values);
+            values.iter_mut().for_each(|value| *value *= scale);
+        });
+    }
+
+    pub(crate) fn unit_length(self, values: &mut [f32]) {
+        vectorised!(self, simd => {
+            let scale = 1.0 / (math::spread(simd, values, 0.0) + 1e-6).sqrt();
+            values.iter_mut().for_each(|value| *value *= scale);
+        });
+    }
+
+    /// `values += scale * addend`, with `addend` repeated as often as it fits.
+    pub(crate) fn add_scaled(self, values: &mut [f32], addend: &[f32], scale: f32) {
+        vectorised!(self, simd => for row in values.chunks_exact_mut(addend.len()) {
+            for (chunk, addend) in row.chunks_exact_mut(LANES).zip(addend.chunks_exact(LANES)) {
+                math::store(math::load(simd, addend).mul_add(scale, math::load(simd, chunk)), chunk);
+            }
+        });
+    }
+
+    /// `values = values * scale + shift`
+    pub(crate) fn modulate(self, values: &mut [f32], scale: &[f32], shift: &[f32]) {
+        vectorised!(self, simd => {
+            for ((chunk, scale), shift) in values.chunks_exact_mut(LANES).zip(scale.chunks_exact(LANES)).zip(shift.chunks_exact(LANES)) {
+                math::store(math::load(simd, chunk).mul_add(math::load(simd, scale), math::load(simd, shift)), chunk);
+            }
+        });
+    }
+
+    pub(crate) fn sum(self, values: &[f32]) -> f32 {
+        vectorised!(self, simd => math::sum(simd, values))
+    }
+
+    /// Copies samples, with NaN, infinity and what would turn into denormals as zero.
+    pub(crate) fn copy_sane(self, from: &[f32], to: &mut [f32]) {
+        vectorised!(self, _simd => for (to, &sample) in to.iter_mut().zip(from) {
+            *to = if (1e-10..1e6).contains(&sample.abs()) { sample } else { 0.0 };
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::testing::{assert_close, scattered};
+
+    #[test]
+    fn kernels_match_their_definitions() {
+        let (x, y) = (scattered(64, 6.0), scattered(32, 2.0));
+        let after = |kernel: &dyn Fn(&mut [f32])| {
+            let mut values = x.clone();
+            kernel(&mut values);
+            values
+        };
+        let total: f32 = x.iter().map(|x| (3.0 * x).exp()).sum();
+        let length = x.iter().map(|x| x * x).sum::<f32>().sqrt();
+        for cpu in Cpu::available() {
+            assert_close(&after(&|v| cpu.silu(v)), x.iter().map(|x| x / (1.0 + (-x).exp())), 2e-5);
+            assert_close(&after(&|v| cpu.softmax(v, 3.0)), x.iter().map(|x| (3.0 * x).exp() / total), 1e-5);
+            assert_close(&after(&|v| cpu.unit_length(v)), x.iter().map(|x| x / length), 1e-6);
+            assert_close(&after(&|v| cpu.add_scaled(v, &y, 2.0)), (0..64).map(|n| x[n] + 2.0 * y[n % 32]), 1e-5);
+            assert_close(&after(&|v| cpu.modulate(v, &x, &x)), x.iter().map(|x| x * x + x), 1e-5);
+            assert_close(&[cpu.sum(&x)], [x.iter().sum()], 1e-4);
+            let mut sane = [1.0; 5];
+            cpu.copy_sane(&[f32::NAN, f32::NEG_INFINITY, 1e-40, f32::MAX, -100.0], &mut sane);
+            assert_eq!(sane, [0.0, 0.0, 0.0, 0.0, -100.0]);
+        }
+    }
+}

@@ -67,9 +67,9 @@ pub struct Extract {
     /// A .wav or .flac file, a folder, or - for a WAV stream on standard output
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
-    /// Turn everything else down by at most this many dB [default: full]
-    #[arg(long, value_name = "DB", value_parser = decibels)]
-    pub reduction: Option<f32>,
+    /// Turn everything else down by at most this many dB
+    #[arg(long, value_name = "DB", value_parser = decibels, default_value = "full")]
+    pub reduction: f32,
     /// Write what is removed instead of the voice
     #[arg(long)]
     pub removed: bool,

@@ -80,7 +80,7 @@ impl Job<'_> {
         }
         let mut stream = Stream::open(input)?;
         let controls = Controls {
-            reduction_db: reduction.unwrap_or(f32::INFINITY),
+            reduction_db: *reduction,
             output: if *removed { Output::Removed } else { Output::Voice },
             mode: common.mode.into(),
             ..Controls::default()

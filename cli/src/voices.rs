@@ -4,7 +4,7 @@ use crate::arguments::{Common, Enroll, VoicesAction};
 use crate::destination::{check_writable, is_pipe};
 use crate::printable;
 use anyhow::{Context, Result, bail, ensure};
-use dsp_core::{Clip, Cpu, Error, Library, Model, Profile};
+use dsp_core::{Clip, Cpu, Error, Library, Model, Profile, parse_time};
 use std::ffi::OsStr;
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
@@ -54,8 +54,7 @@ pub fn load_model(common: &Common) -> Result<Arc<Model>> {
 
 /// `FROM-TO`, each as seconds, `MM:SS` or `HH:MM:SS`.
 pub fn time_range(text: &str) -> Result<Range<f64>, &'static str> {
-    let seconds = |time: &str| time.split(':').try_fold(0.0, |sum, part| Some(60.0 * sum + part.parse::<f64>().ok()?));
-    let range = text.split_once('-').and_then(|(from, to)| Some(seconds(from)?..seconds(to)?));
+    let range = text.split_once('-').and_then(|(from, to)| Some(parse_time(from)?..parse_time(to)?));
     range
         .filter(|range| range.start < range.end)
         .ok_or("a time range goes from an earlier time to a later one, as in 1:05-1:20")

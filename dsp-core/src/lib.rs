@@ -41,4 +41,4 @@ pub use error::{Error, Result};
 pub use extractor::{Controls, Extractor, Frame, MOST_CHANNELS, Mode, Output, RATES, Voice};
 pub use kernels::Cpu;
 pub use model::{Model, Speaker};
-pub use voice::{Clip, Library, Profile, Recorder, VOICE_VARIABLE};
+pub use voice::{Clip, Library, Profile, Recorder, VOICE_VARIABLE, parse_time};

@@ -145,27 +145,39 @@ class ArBsNet(nn.Module):
 
         `output` is an earlier estimate of the result; each frame hears the one before it.
         """
-        voices = len(speaker.bands) // len(mixture)
-
-        def per_voice(frames_first: Tensor) -> Tensor:
-            return frames_first.repeat_interleave(voices, dim=1)
-
         with torch.autocast(mixture.device.type, enabled=False):
             level = spectra.running_power(mixture)
             features = spectra.bin_features(mixture, level).transpose(0, 1)
             shapes = spectra.spectral_shape(mixture, level)
+        feedback = None
+        if output is not None:
+            fed_back = spectra.bin_features(output, level.repeat_interleave(len(output) // len(mixture), dim=0))
+            feedback = functional.pad(self.feedback(self.encode(fed_back.transpose(0, 1)[:-1])), (0, 0, 0, 0, 0, 0, 1, 0))
+        outputs = self.separate(features, shapes, spectra.loudness(level), speaker, lookahead, feedback)
+        mask, pitch_logits, activity = (each.transpose(0, 1) for each in outputs)
+        return Estimate(torch.view_as_complex(mask), pitch_logits, activity)
+
+    def separate(
+        self, features: Tensor, shapes: Tensor, loudness: Tensor, speaker: Speaker, lookahead: bool, feedback: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The network proper, on real numbers: an `Estimate` with the frames first."""
+        voices = len(speaker.bands) // len(shapes)
+
+        def per_voice(frames_first: Tensor) -> Tensor:
+            return frames_first.repeat_interleave(voices, dim=1)
+
+        with torch.autocast(shapes.device.type, enabled=False):
             salience = per_voice(self.guide.salience(shapes).transpose(0, 1))
             shapes = shapes.repeat_interleave(voices, dim=0)
-            similarity = shapes @ speaker.shapes.mT
+            similarity = shapes @ speaker.shapes.transpose(1, 2)
         recalled = torch.softmax(self.cue_log_temperature.exp() * similarity, dim=-1) @ speaker.shapes
         cue = 10 * torch.stack([recalled, recalled - shapes.to(recalled.dtype)], dim=-1).transpose(0, 1)
 
         x = self.encode(features)
-        x = x + (spectra.loudness(level).transpose(0, 1) * self.loudness).unsqueeze(-2).to(x.dtype)
+        x = x + (loudness.transpose(0, 1) * self.loudness).unsqueeze(-2).to(x.dtype)
         x = per_voice(self.lookahead(x) if lookahead else x) + self.cue(cue)
-        if output is not None:
-            fed_back = spectra.bin_features(output, level.repeat_interleave(voices, dim=0)).transpose(0, 1)
-            x = x + functional.pad(self.feedback(self.encode(fed_back[:-1])), (0, 0, 0, 0, 0, 0, 1, 0))
+        if feedback is not None:
+            x = x + feedback
 
         first, *later = self.blocks
         timbre = per_voice(self.timbre(features[..., 1].contiguous()))
@@ -173,4 +185,4 @@ class ArBsNet(nn.Module):
         for block in later:
             x = block(x, speaker)
         activity = self.activity(self.activity_norm(x.mean(dim=-2))).squeeze(-1).float()
-        return Estimate(self.decoder(x, gain_bias).transpose(0, 1), pitch_logits.transpose(0, 1), activity.T)
+        return self.decoder(x, gain_bias), pitch_logits, activity

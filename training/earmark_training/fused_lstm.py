@@ -91,7 +91,7 @@ class Operator(torch.autograd.Function):
 
 
 def residual_lstm(x: Tensor, norm: nn.LayerNorm, lstm: nn.LSTM, project: nn.Linear) -> Tensor:
-    """Runs along the second axis of [outer, steps, inner, WIDTH], with the norm's gain and bias folded into the gates."""
+    """Runs along the second axis of [outer, steps, inner, WIDTH], with the norm's weights folded into the gates."""
     with torch.autocast("cpu", enabled=False):
         weights = (torch.stack(each) for each in zip(*lstm.all_weights, strict=True))
         from_input, from_state, input_bias, state_bias = weights

@@ -48,7 +48,7 @@ class BandSplit(nn.Module):
 
 
 class MaskDecoder(nn.Module):
-    """Band states to a bounded complex mask: a sigmoid gain times a correction near one."""
+    """Band states to a bounded complex mask, [..., BINS, 2]: a sigmoid gain times a correction near one."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class MaskDecoder(nn.Module):
         planes = [out.unflatten(-1, (3, -1)).movedim(-2, 0).flatten(-2) for out in (self.low(low), self.high(high))]
         logit, real, imaginary = torch.cat(planes, dim=-1).float()
         gain = torch.sigmoid(logit + functional.pad(low_gain_bias, (0, BINS - LOW_BINS)))
-        return torch.complex(gain * (1 + 0.5 * real.tanh()), gain * imaginary.tanh())
+        return torch.stack([gain * (1 + 0.5 * real.tanh()), gain * imaginary.tanh()], dim=-1)
 
 
 class ResidualLstm(nn.Module):

@@ -9,7 +9,7 @@ from .ar_bsnet import Estimate, Guide
 from .units import HOP
 
 SNR_CEILING_DB, PAUSE_CEILING_DB, SPECTRAL_CEILING_DB = 38, 38, 22
-# A solo voice's gradient points one way in every bin and would drown the mixtures', so what is already good counts less.
+# A solo voice's gradient points one way in every bin and would drown the mixtures', so good results count less.
 SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.2
 PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT, ACTIVITY_WEIGHT = 0.05, 0.1, 0.7, 0.5
 

@@ -38,7 +38,7 @@ pub enum Output {
 /// Settings that may change at any time without a click.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Controls {
-    /// The most that anything is turned down, in dB. Infinity is full reduction.
+    /// The most that anything is turned down, in dB, up to [`Self::FULL_REDUCTION_DB`].
     pub reduction_db: f32,
     /// Which part comes out.
     pub output: Output,
@@ -52,14 +52,24 @@ pub struct Controls {
 
 impl Default for Controls {
     fn default() -> Self {
-        Self { reduction_db: f32::INFINITY, output: Output::Voice, gain_db: 0.0, bypass: false, mode: Mode::Studio }
+        Self {
+            reduction_db: Self::FULL_REDUCTION_DB,
+            output: Output::Voice,
+            gain_db: 0.0,
+            bypass: false,
+            mode: Mode::Studio,
+        }
     }
 }
 
 impl Controls {
+    /// A reduction of this much or more means no limit at all.
+    pub const FULL_REDUCTION_DB: f32 = 60.0;
+
     /// The gains of the extracted voice and of the delayed input.
     pub(super) fn gains(&self, muted: bool) -> [f32; 2] {
-        let floor = 10f32.powf(-self.reduction_db.max(0.0) / 20.0);
+        let is_limited = self.reduction_db < Self::FULL_REDUCTION_DB;
+        let floor = if is_limited { 10f32.powf(-self.reduction_db.max(0.0) / 20.0) } else { 0.0 };
         let gain = if self.gain_db.is_nan() { 1.0 } else { 10f32.powf(self.gain_db.min(60.0) / 20.0) };
         match self.output {
             _ if self.bypass => [0.0, 1.0],

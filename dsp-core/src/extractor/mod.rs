@@ -87,6 +87,11 @@ impl Extractor {
         self.controls.mode.latency(self.rate)
     }
 
+    /// How many channels it was made for.
+    pub fn channels(&self) -> usize {
+        self.pipeline.channels.len()
+    }
+
     /// Starts a new stream with the same voice and controls.
     pub fn reset(&mut self) {
         self.pipeline.reset();
@@ -122,7 +127,7 @@ impl Extractor {
 
     /// As [`Self::process`], calling `report` with each frame that is finished.
     pub fn process_and_report(&mut self, channels: &mut [impl AsMut<[f32]>], mut report: impl FnMut(&Frame)) {
-        assert_eq!(channels.len(), self.pipeline.channels.len());
+        assert_eq!(channels.len(), self.channels());
         let (length, mut done) = (channels[0].as_mut().len(), 0);
         while done < length {
             let count = self.samples_to_next_event().min(length - done);

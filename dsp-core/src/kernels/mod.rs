@@ -10,6 +10,7 @@ macro_rules! vectorised {
 mod math;
 mod matrix;
 mod pointwise;
+mod probe;
 mod quantised;
 mod spectral;
 

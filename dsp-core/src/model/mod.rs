@@ -2,6 +2,8 @@
 
 mod guide;
 mod network;
+#[cfg(test)]
+mod parity;
 mod speaker;
 
 pub(crate) use network::{CHUNK, Network};

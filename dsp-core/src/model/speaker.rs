@@ -32,7 +32,11 @@ impl PoolOutput {
 impl Speaker {
     /// Pools `profile` for `model`. This allocates, so it belongs off the audio thread.
     pub fn new(model: &Arc<Model>, profile: &Profile) -> Arc<Self> {
-        let (cpu, speech) = (model.cpu, profile.levelled());
+        Self::pool(model, &profile.levelled())
+    }
+
+    pub(super) fn pool(model: &Arc<Model>, speech: &[f32]) -> Arc<Self> {
+        let cpu = model.cpu;
         let (mut stft, mut observer, mut scratch) = (Stft::new(MODEL_HOP), Observer::new(cpu, 1), Scratch::new(cpu));
         let (mut spectrum, mut frame) = ([stft.empty_spectrum()], Observation::SILENT);
         let (mut features, mut shape, mut x) = ([[0.0; BINS]; FEATURES], [0.0; BINS], zeros(BANDS * model.width));

@@ -177,3 +177,10 @@ impl Recorder {
         if speech.is_empty() { Err(Error::Silent) } else { Ok(Clip { speech, clipped: self.is_clipped() }) }
     }
 }
+
+/// Reads a time written as seconds, `MM:SS` or `HH:MM:SS`.
+pub fn parse_time(text: &str) -> Option<f64> {
+    text.split(':')
+        .try_fold(0.0, |sum, part| Some(60.0 * sum + part.trim().parse::<f64>().ok()?))
+        .filter(|time| time.is_finite())
+}

@@ -65,7 +65,8 @@ impl Library {
         Ok(entries)
     }
 
-    fn path_of(&self, name: &str) -> Result<PathBuf> {
+    /// The file of a voice.
+    pub fn path_of(&self, name: &str) -> Result<PathBuf> {
         let entry = self.entries()?.into_iter().find(|(each, _)| each == name);
         entry.map(|(_, path)| path).ok_or_else(|| Error::UnknownVoice(name.into()))
     }

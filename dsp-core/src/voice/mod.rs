@@ -5,6 +5,6 @@ mod library;
 mod profile;
 mod speech;
 
-pub use clip::{Clip, Recorder};
+pub use clip::{Clip, Recorder, parse_time};
 pub use library::{Library, VOICE_VARIABLE};
 pub use profile::Profile;

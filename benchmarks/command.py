@@ -20,7 +20,21 @@ def wav_stream(clip: Path, seconds: int) -> Iterator[bytes]:
     speech, rate = soundfile.read(clip)
     piece = (32767 * soxr.resample(speech, rate, RATE)[: 10 * RATE, None] * np.array([1, 0.5])).astype("<i2").tobytes()
     unknown = 2**32 - 1
-    yield struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", unknown, b"WAVEfmt ", 16, 1, 2, RATE, RATE * FRAME_BYTES, FRAME_BYTES, 16, b"data", unknown)
+    yield struct.pack(
+        "<4sI8sIHHIIHH4sI",
+        b"RIFF",
+        unknown,
+        b"WAVEfmt ",
+        16,
+        1,
+        2,
+        RATE,
+        RATE * FRAME_BYTES,
+        FRAME_BYTES,
+        16,
+        b"data",
+        unknown,
+    )
     for _ in range(seconds // 10):
         yield piece
 
@@ -38,16 +52,22 @@ def main() -> None:
             with source.open("wb") as file:
                 file.writelines(wav_stream(clip, seconds))
             start, memory = time.perf_counter(), 0.0
-            process = subprocess.Popen([program, "extract", source, "--voice", clip, "-o", Path(folder, f"{seconds}.{suffix}")])
+            process = subprocess.Popen(
+                [program, "extract", source, "--voice", clip, "-o", Path(folder, f"{seconds}.{suffix}")]
+            )
             while process.poll() is None:
                 memory = max(memory, peak_megabytes(process))
                 time.sleep(min(0.05, seconds / 5000))
             elapsed = time.perf_counter() - start
             assert process.returncode == 0
             ratio = elapsed / (seconds * engine_share)
-            print(f"{seconds} s of stereo to {suffix}: {elapsed:.2f} s, {ratio:.2f} times the engine's own time, {memory:.0f} MB")
+            print(
+                f"{seconds} s of stereo to {suffix}: {elapsed:.2f} s, {ratio:.2f} times the engine's own time, {memory:.0f} MB"
+            )
 
-    piped = subprocess.Popen([program, "extract", "-", "--voice", clip, "-o", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    piped = subprocess.Popen(
+        [program, "extract", "-", "--voice", clip, "-o", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    )
     assert piped.stdin
     piped.stdin.writelines(wav_stream(clip, 36_000))
     print(f"Ten hours through pipes: {peak_megabytes(piped):.0f} MB")

@@ -68,7 +68,9 @@ class Frame(nn.Module):
             self.carried.append(Carried(lstm))
             model.set_submodule(name, self.carried[-1])
 
-    def forward(self, features: Tensor, shapes: Tensor, loudness: Tensor, output: Tensor, *states: Tensor) -> list[Tensor]:
+    def forward(
+        self, features: Tensor, shapes: Tensor, loudness: Tensor, output: Tensor, *states: Tensor
+    ) -> list[Tensor]:
         for n, lstm in enumerate(self.carried):
             lstm.state = states[2 * n : 2 * n + 2]
         feedback = self.model.feedback(self.model.encode(output))
@@ -89,7 +91,9 @@ def onnx_runtime(audio: Audio, rate: int) -> Run:
 
     network, graph = Frame(model, speaker).eval(), io.BytesIO()
     rows = [len(speaker.bands[0])] * len(model.blocks) + [1]
-    zeros = [torch.zeros(1, n, each.lstm.hidden_size) for n, each in zip(rows, network.carried, strict=True) for _ in "hc"]
+    zeros = [
+        torch.zeros(1, n, each.lstm.hidden_size) for n, each in zip(rows, network.carried, strict=True) for _ in "hc"
+    ]
     torch.onnx.export(network, (*frames[0], *zeros), graph, dynamo=False)  # type: ignore[arg-type]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -108,7 +112,11 @@ def onnx_runtime(audio: Audio, rate: int) -> Run:
 
 def main() -> None:
     audio, rate = soundfile.read(Path(sys.argv[2]), dtype="float32")
-    runs = {"vst3": vst3(sys.argv[1], audio, rate), "deepfilternet": deepfilternet(audio), "onnxruntime": onnx_runtime(audio, rate)}
+    runs = {
+        "vst3": vst3(sys.argv[1], audio, rate),
+        "deepfilternet": deepfilternet(audio),
+        "onnxruntime": onnx_runtime(audio, rate),
+    }
     costs = dict.fromkeys(runs, np.inf)
     for _ in range(ROUNDS):
         for name, run in runs.items():

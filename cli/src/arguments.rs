@@ -48,7 +48,7 @@ pub enum Command {
     },
     /// Print a PipeWire configuration for an "Earmark microphone"
     #[command(after_help = "Example:
-  earmark pipewire > ~/.config/pipewire/filter-chain.conf.d/earmark.conf")]
+  earmark pipewire > ~/earmark.conf && pipewire -c ~/earmark.conf")]
     Pipewire(Pipewire),
     /// Print completions for a shell
     #[command(after_help = "Example:

@@ -30,7 +30,7 @@ pub fn run(arguments: &Pipewire) -> Result<()> {
         capture["target.object"] = json!(source);
     }
     let node = json!({ "type": "ladspa", "name": "earmark", "plugin": plugin, "label": label, "control": { "Live": u8::from(arguments.mode == Mode::Live) } });
-    let configuration = json!({ "context.modules": [{
+    let chain = json!({
         "name": "libpipewire-module-filter-chain",
         "args": {
             "node.description": "Earmark microphone",
@@ -40,6 +40,17 @@ pub fn run(arguments: &Pipewire) -> Result<()> {
             "capture.props": capture,
             "playback.props": { "node.name": "earmark_microphone", "media.class": "Audio/Source" },
         },
-    }] });
+    });
+    // Whole in itself, since not every distribution ships PipeWire's filter-chain.conf.
+    let configuration = json!({
+        "context.spa-libs": { "audio.convert.*": "audioconvert/libspa-audioconvert", "support.*": "support/libspa-support" },
+        "context.modules": [
+            { "name": "libpipewire-module-rt", "flags": ["ifexists", "nofail"] },
+            { "name": "libpipewire-module-protocol-native" },
+            { "name": "libpipewire-module-client-node" },
+            { "name": "libpipewire-module-adapter" },
+            chain,
+        ],
+    });
     Ok(writeln!(std::io::stdout(), "{configuration:#}")?)
 }

@@ -25,7 +25,9 @@ def needs(*programs):
 
 @cache
 def voices(rate=48_000, seconds=5):
-    clips = (soundfile.read(REPOSITORY / f"assets/demo/{name}-speech.flac", dtype="float32") for name in ("john", "ljspeech"))
+    clips = (
+        soundfile.read(REPOSITORY / f"assets/demo/{name}-speech.flac", dtype="float32") for name in ("john", "ljspeech")
+    )
     return [soxr.resample(speech, own_rate, rate)[: seconds * rate] for speech, own_rate in clips]
 
 
@@ -46,7 +48,9 @@ def si_sdr(estimate, target):
 def earmark(*arguments, fails_with=None, **options):
     done = subprocess.run([COMMAND, *arguments], capture_output=True, check=False, **options)
     message = done.stderr.decode()
-    assert (done.returncode == 0) if fails_with is None else (done.returncode in (1, 2) and fails_with in message), message
+    assert (done.returncode == 0) if fails_with is None else (done.returncode in (1, 2) and fails_with in message), (
+        message
+    )
     return done
 
 
@@ -57,4 +61,6 @@ def extracted(audio, rate=48_000, *flags, voice=JOHN):
 
 
 def ffmpeg(*arguments, **options):
-    return subprocess.run(["ffmpeg", "-v", "error", "-y", *arguments], check=True, stdout=subprocess.PIPE, **options).stdout
+    return subprocess.run(
+        ["ffmpeg", "-v", "error", "-y", *arguments], check=True, stdout=subprocess.PIPE, **options
+    ).stdout

@@ -66,13 +66,17 @@ def test_lossless_files_give_the_same_result_at_their_own_depth(name):
 @pytest.mark.parametrize("name", LOSSY)
 def test_lossy_files_are_aligned_and_enroll(name, channels):
     expected, output = extracted(clean(channels)), convert(LOSSY[name], name)
+    if name == "whatsapp.opus":
+        # Opus for speech does not keep the waveform, so the reference is what libopus makes of the file.
+        ffmpeg("-c:a", "libopus", "-i", name, "decoded.wav")
+        expected = extracted(read("decoded.wav"))
     # Matroska's reader does not pass on how much of the last packet is padding.
     assert 0 <= len(output) - len(expected) <= (960 if name.endswith(("mkv", "webm")) else 0)
     likeness = {lag: si_sdr(np.roll(output[: len(expected)], lag, axis=0), expected) for lag in (-2, 0, 2)}
     assert likeness[0] > max(12, likeness[-2], likeness[2])
     if channels == 1:
         ffmpeg("-i", JOHN, *LOSSY[name].split(), name)
-        assert si_sdr(extracted(mixture(), voice=name), voices()[0]) > si_sdr(expected, voices()[0]) - 1.5
+        assert si_sdr(extracted(mixture(), voice=name), voices()[0]) > si_sdr(mixture(), voices()[0]) + 5
 
 
 @pytest.mark.parametrize("stated", [0, 20_000, 2**31, 2**32 - 1])
@@ -101,7 +105,11 @@ def test_apples_gapless_tag_is_honoured():
     def box(name, body):
         return struct.pack(">I", 8 + len(body)) + name + body
 
-    item = box(b"mean", bytes(4) + b"com.apple.iTunes") + box(b"name", bytes(4) + b"iTunSMPB") + box(b"data", b"\0\0\0\1" + bytes(4) + value)
+    item = (
+        box(b"mean", bytes(4) + b"com.apple.iTunes")
+        + box(b"name", bytes(4) + b"iTunSMPB")
+        + box(b"data", b"\0\0\0\1" + bytes(4) + value)
+    )
     whole = Path("plain.m4a").read_bytes()
     movie, tags = whole.rindex(b"moov") - 4, whole.rindex(b"udta") - 4
     user_data = box(b"udta", box(b"meta", bytes(4) + box(b"ilst", box(b"----", item))))
@@ -135,6 +143,8 @@ def test_a_bad_file_names_the_cause_and_leaves_nothing(name, options, spoil, cau
 
 def test_pipes_to_and_from_ffmpeg():
     expected = extracted(clean(2))
-    piped = earmark("extract", "-", "--voice", JOHN, "-o", "-", input=ffmpeg("-i", "clean.wav", "-f", "wav", "-")).stdout
+    piped = earmark(
+        "extract", "-", "--voice", JOHN, "-o", "-", input=ffmpeg("-i", "clean.wav", "-f", "wav", "-")
+    ).stdout
     ffmpeg("-i", "-", "out.flac", input=piped)
     assert np.allclose(read("out.flac"), expected, atol=2**-15)

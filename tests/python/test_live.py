@@ -79,20 +79,29 @@ def test_pipewire_offers_a_clean_microphone(start, monkeypatch):
     runtime = tempfile.TemporaryDirectory()
     monkeypatch.setenv("XDG_RUNTIME_DIR", runtime.name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(Path("config").absolute()))
-    bus = start("dbus-daemon", "--session", "--print-address", f"--address=unix:dir={runtime.name}", stdout=subprocess.PIPE, text=True)
+    bus = start(
+        "dbus-daemon",
+        "--session",
+        "--print-address",
+        f"--address=unix:dir={runtime.name}",
+        stdout=subprocess.PIPE,
+        text=True,
+    )
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", bus.stdout.readline().strip())
     choose_default_voice()
-    configuration = Path("config/pipewire/filter-chain.conf.d/earmark.conf")
-    configuration.parent.mkdir(parents=True)
+    configuration = Path("earmark.conf").absolute()
     configuration.write_bytes(earmark("pipewire", "--plugin", LADSPA, "--source", "test_microphone").stdout)
 
     start("pipewire")
     wait_until_printed("Core", "pw-cli", "ls")
     start("wireplumber")
-    speaker, microphone = "media.class=Audio/Sink node.name=test_room", "media.class=Audio/Source node.name=test_microphone"
+    speaker, microphone = (
+        "media.class=Audio/Sink node.name=test_room",
+        "media.class=Audio/Source node.name=test_microphone",
+    )
     start("pw-loopback", "-c", "1", "-m", "[MONO]", f"--capture-props={speaker}", f"--playback-props={microphone}")
     wait_until_printed("test_microphone", "pw-link", "-o")
-    start("pipewire", "-c", "filter-chain.conf")
+    start("pipewire", "-c", configuration)
     wait_until_printed("earmark_microphone", "pw-link", "-o")
     wait_until_printed("Earmark microphone", "wpctl", "status")
 

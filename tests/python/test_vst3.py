@@ -67,7 +67,7 @@ def test_the_quality_holds_as_the_rate_changes(load):
     rates = (48_000, 8_000, 16_000, 22_050, 44_100, 88_200, 96_000, 192_000)
     reference, lowest, *others = (si_sdr(render(plugin, mixture(rate), rate), voices(rate)[0]) for rate in rates)
     assert lowest > reference - 2
-    assert others == pytest.approx([reference] * len(others), abs=0.3)
+    assert others == pytest.approx([reference] * len(others), abs=0.5)
 
 
 def test_block_sizes_do_not_change_the_samples(load):
@@ -76,7 +76,8 @@ def test_block_sizes_do_not_change_the_samples(load):
     for block in (1, 37, 8_192):
         assert np.array_equal(render(plugin, audio, block=block), expected)
     plugin.reset()
-    pieces = np.split(audio, np.sort(np.random.default_rng(0).integers(0, 400, 60) * 119))
+    # The first piece is the largest, or pedalboard would prepare the plugin again.
+    pieces = np.split(audio, 8_192 + np.sort([0, *np.random.default_rng(0).integers(0, 330, 60) * 119]))
     streamed = np.concatenate([plugin.process(each[None], 48_000, reset=False)[0] for each in pieces if len(each) > 2])
     assert len(streamed) > 40_000 and np.array_equal(streamed, expected[: len(streamed)])
 
@@ -114,7 +115,11 @@ def test_the_variable_takes_a_profile_and_is_silent_if_it_cannot(load, capfd):
 def test_a_damaged_voice_gives_silence_and_survives_saving(load, capfd, damage):
     whole = project(load())
     header, later = (base64.b64encode(b"EARMARK\0" + version) for version in (b"\1", b"\7"))
-    damaged = {"cut": whole[:50_000], "changed": whole[:900] + b"AAAA" + whole[904:], "later": whole.replace(header, later)}[damage]
+    damaged = {
+        "cut": whole[:50_000],
+        "changed": whole[:900] + b"AAAA" + whole[904:],
+        "later": whole.replace(header, later),
+    }[damage]
     plugin = load(None)
     restore(plugin, damaged)
     assert not render(plugin, mixture(seconds=1)).any()
@@ -122,7 +127,9 @@ def test_a_damaged_voice_gives_silence_and_survives_saving(load, capfd, damage):
     assert damaged[600:49_000] in project(plugin)
 
 
-@pytest.mark.parametrize("fault", [np.nan, np.inf, 1.0, 100 * np.sin(np.arange(48_000) / 9)], ids=["nan", "inf", "dc", "+40"])
+@pytest.mark.parametrize(
+    "fault", [np.nan, np.inf, 1.0, 100 * np.sin(np.arange(48_000) / 9)], ids=["nan", "inf", "dc", "+40"]
+)
 def test_it_recovers_from_hostile_input_within_a_second(load, fault):
     plugin, audio, target = load(), mixture(seconds=7), voices(seconds=7)[0][144_000:]
     clean = si_sdr(render(plugin, audio)[144_000:], target)

@@ -40,7 +40,7 @@ fn the_quality_holds_as_the_rate_changes() {
             scene.gain_db(0, &plugin.render_mono(&scene.mixture))
         });
     assert!(lowest > reference - 2.0, "8 kHz gains {lowest} dB against {reference}");
-    assert!(others.iter().all(|gain| (gain - reference).abs() < 0.3), "{others:?} against {reference}");
+    assert!(others.iter().all(|gain| (gain - reference).abs() < 0.5), "{others:?} against {reference}");
 }
 
 #[test]

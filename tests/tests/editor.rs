@@ -32,7 +32,7 @@ impl Screen {
     /// Also points the library at `folder`, and puts there a file dialog that answers once `choice` exists.
     fn start(folder: &Path) -> Option<Self> {
         let mut xvfb = Command::new("Xvfb");
-        xvfb.args(["-displayfd", "1", "-screen", "0", "1700x1100x24", "-nolisten", "tcp", "-noreset"]);
+        xvfb.args(["-displayfd", "1", "-screen", "0", "1900x1300x24", "-nolisten", "tcp", "-noreset"]);
         let mut server =
             Command::new("xdotool").arg("version").output().and_then(|_| xvfb.stdout(Stdio::piped()).spawn()).ok()?;
         let number = BufReader::new(server.stdout.take()?).lines().next()?.ok()?;
@@ -235,7 +235,7 @@ fn the_editor_comes_and_goes_without_changing_the_audio(screen: &Screen, scene: 
     for (round, part) in scene.mixture.chunks(RATE as usize / 2).enumerate() {
         match round {
             _ if round % 2 == 1 => track.close(),
-            12.. => assert_eq!(track.open(0, 2.0), GuiSize { width: 1_640, height: 1_040 }),
+            12.. => assert_eq!(track.open(0, 2.0), GuiSize { width: 1_800, height: 1_200 }),
             _ => {
                 track.open(0, 1.0);
                 track.resize(900, 600);

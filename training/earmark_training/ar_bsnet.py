@@ -152,13 +152,21 @@ class ArBsNet(nn.Module):
         feedback = None
         if output is not None:
             fed_back = spectra.bin_features(output, level.repeat_interleave(len(output) // len(mixture), dim=0))
-            feedback = functional.pad(self.feedback(self.encode(fed_back.transpose(0, 1)[:-1])), (0, 0, 0, 0, 0, 0, 1, 0))
+            feedback = functional.pad(
+                self.feedback(self.encode(fed_back.transpose(0, 1)[:-1])), (0, 0, 0, 0, 0, 0, 1, 0)
+            )
         outputs = self.separate(features, shapes, spectra.loudness(level), speaker, lookahead, feedback)
         mask, pitch_logits, activity = (each.transpose(0, 1) for each in outputs)
         return Estimate(torch.view_as_complex(mask), pitch_logits, activity)
 
     def separate(
-        self, features: Tensor, shapes: Tensor, loudness: Tensor, speaker: Speaker, lookahead: bool, feedback: Tensor | None
+        self,
+        features: Tensor,
+        shapes: Tensor,
+        loudness: Tensor,
+        speaker: Speaker,
+        lookahead: bool,
+        feedback: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The network proper, on real numbers: an `Estimate` with the frames first."""
         voices = len(speaker.bands) // len(shapes)

@@ -20,18 +20,30 @@ def folder(tmp_path_factory):
     """Four buzzing voices, one in LibriSpeech's nested layout and one with a single file, and a room."""
     folder, rng = tmp_path_factory.mktemp("corpus"), np.random.default_rng(0)
     time = np.arange(44_100) / 22_050
-    for pitch, files in {100: ["a.wav", "b.wav"], 140: ["7/a.flac", "9/b.FLAC"], 190: ["a.ogg"], 240: ["a.wav", "b.wav"]}.items():
+    for pitch, files in {
+        100: ["a.wav", "b.wav"],
+        140: ["7/a.flac", "9/b.FLAC"],
+        190: ["a.ogg"],
+        240: ["a.wav", "b.wav"],
+    }.items():
         for name in files:
             path = folder / f"voices/{pitch}" / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            soundfile.write(path, (time * pitch % 1 - 0.5) * np.sin(9 * time) ** 2 + 0.01 * rng.normal(size=len(time)), 22_050)
+            soundfile.write(
+                path, (time * pitch % 1 - 0.5) * np.sin(9 * time) ** 2 + 0.01 * rng.normal(size=len(time)), 22_050
+            )
     (folder / "rooms").mkdir()
     soundfile.write(folder / "rooms/a.wav", 0.2 * rng.normal(size=3_000) * np.exp(-np.arange(3_000) / 300), 16_000)
     return folder
 
 
 def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
-    corpus = Corpus(load_voices([folder / "voices"], folder / "cache"), [], [], load_recordings([folder / "rooms"], folder / "cache"))
+    corpus = Corpus(
+        load_voices([folder / "voices"], folder / "cache"),
+        [],
+        [],
+        load_recordings([folder / "rooms"], folder / "cache"),
+    )
     assert [voice.pitch_hz for voice in corpus.voices] == pytest.approx([100, 140, 190, 240], rel=0.02)
     mixer = Mixer(corpus, 64 * HOP, [1])
     scenes = [mixer.scene() for _ in range(150)]
@@ -53,14 +65,23 @@ def test_no_frame_sees_past_its_chunk(lookahead, first_changed):
     model, mixture = ArBsNet().eval(), spectra.analyse(torch.randn(1, 16 * HOP))
     speaker, disturbed = model.enroll(mixture), mixture.clone()
     disturbed[:, 10:] *= 3j
-    changed = (model(mixture, speaker, lookahead).mask - model(disturbed, speaker, lookahead).mask).abs().amax(dim=(0, 2))
+    changed = (
+        (model(mixture, speaker, lookahead).mask - model(disturbed, speaker, lookahead).mask).abs().amax(dim=(0, 2))
+    )
     assert (changed > 1e-6).nonzero().min() == first_changed
 
 
 def test_one_command_trains_and_resumes(folder, tmp_path):
     def train(*launcher):
         options = f"--voices {folder}/voices --cache {folder}/cache --batch 2 --seconds 0.5 --minutes 0 --feedback 1"
-        command = [sys.executable, *launcher, "-m", "earmark_training.train", tmp_path / "run.safetensors", *options.split()]
+        command = [
+            sys.executable,
+            *launcher,
+            "-m",
+            "earmark_training.train",
+            tmp_path / "run.safetensors",
+            *options.split(),
+        ]
         report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
         assert np.isfinite(list(report.values())).all()
         model = ArBsNet()
@@ -75,4 +96,6 @@ def test_one_command_trains_and_resumes(folder, tmp_path):
 def test_the_engines_vectors_are_those_of_the_shipped_weights(tmp_path):
     export.export(export.REPOSITORY / "assets/ar-bsnet.safetensors", tmp_path / "weights", tmp_path / "vectors")
     committed = load_file(export.REPOSITORY / "dsp-core/tests/data/parity.safetensors")
-    assert all(torch.allclose(vector, committed[name], atol=1e-4) for name, vector in load_file(tmp_path / "vectors").items())
+    assert all(
+        torch.allclose(vector, committed[name], atol=1e-4) for name, vector in load_file(tmp_path / "vectors").items()
+    )

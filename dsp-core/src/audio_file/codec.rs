@@ -1,47 +1,49 @@
-//! Packets to interleaved samples, by Symphonia or, for Opus, which it lacks, by `opus-decoder`.
+//! Packets to interleaved samples, by Symphonia or, for Opus, which it lacks, by `opus-pure`.
 
 use super::unreadable;
 use crate::Result;
-use opus_decoder::OpusMultistreamDecoder;
+use opus_pure::{MAX_PACKET_SAMPLES, OpusMSDecoder};
 use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::packet::Packet;
 
-pub const OPUS_RATE: u32 = 48_000;
-const LONGEST_OPUS_PACKET: usize = 5_760;
+const OPUS_RATE: u32 = 48_000;
 
 pub enum Codec {
     Symphonia(Box<dyn AudioDecoder>),
-    Opus { decoder: OpusMultistreamDecoder, channels: usize, gain: f32, delay: u64 },
+    Opus { decoder: Box<OpusMSDecoder>, gain: f32, delay: u64 },
 }
 
 impl Codec {
     /// Ogg and Matroska store an Opus header little-endian, and MP4 big-endian.
     pub fn new(parameters: &AudioCodecParameters, in_mp4: bool) -> Result<Self> {
+        let undecodable =
+            |cause: &dyn std::fmt::Display| unreadable(format!("Earmark cannot decode its audio ({cause})"));
         if parameters.codec != CODEC_ID_OPUS {
             let decoder =
                 symphonia::default::get_codecs().make_audio_decoder(parameters, &AudioDecoderOptions::default());
-            return decoder
-                .map(Self::Symphonia)
-                .map_err(|error| unreadable(format!("Earmark cannot decode its audio ({error})")));
+            return decoder.map(Self::Symphonia).map_err(|error| undecodable(&error));
         }
         // The layout is that of RFC 7845, section 5.1.
         let header = parameters
             .extra_data
             .as_deref()
             .filter(|header| header.len() >= 19)
-            .ok_or_else(|| unreadable("its Opus header is missing"))?;
+            .ok_or_else(|| undecodable(&"no Opus header"))?;
         let word =
             |at: usize| (if in_mp4 { u16::from_be_bytes } else { u16::from_le_bytes })([header[at], header[at + 1]]);
-        let channels = usize::from(header[9]);
-        let decoder = match &header[18..] {
-            [1..=255, streams, coupled, mapping @ ..] => {
-                OpusMultistreamDecoder::new(OPUS_RATE, channels, usize::from(*streams), usize::from(*coupled), mapping)
-            }
-            _ => OpusMultistreamDecoder::new(OPUS_RATE, channels, 1, channels / 2, &[0, 1][..channels.min(2)]),
-        };
+        let decoder =
+            OpusMSDecoder::new(OPUS_RATE as i32, header[9].into(), header[18]).map_err(|error| undecodable(&error))?;
+        let layout = decoder.layout();
+        if header[18] != 0
+            && !header[19..].starts_with(
+                &[&[layout.nb_streams as u8, layout.nb_coupled_streams as u8], &layout.mapping[..]].concat(),
+            )
+        {
+            return Err(undecodable(&"an unusual Opus channel mapping"));
+        }
         let gain = 10f32.powf(f32::from(word(16) as i16) / (20.0 * 256.0));
-        Ok(Self::Opus { decoder: decoder.map_err(unreadable)?, channels, gain, delay: word(10).into() })
+        Ok(Self::Opus { decoder: decoder.into(), gain, delay: word(10).into() })
     }
 
     /// Replaces `samples`, and returns their rate and number of channels.
@@ -52,12 +54,13 @@ impl Codec {
                 audio.copy_to_vec_interleaved(samples);
                 Ok((audio.spec().rate(), audio.num_planes()))
             }
-            Self::Opus { decoder, channels, gain, .. } => {
-                samples.resize(LONGEST_OPUS_PACKET * *channels, 0.0);
-                let frames = decoder.decode_float(&packet.data, samples, false).map_err(|error| error.to_string())?;
-                samples.truncate(frames.saturating_sub(packet.trim_end.get() as usize) * *channels);
+            Self::Opus { decoder, gain, .. } => {
+                samples.resize(MAX_PACKET_SAMPLES * decoder.channels(), 0.0);
+                let frames =
+                    decoder.decode(&packet.data, MAX_PACKET_SAMPLES, samples).map_err(|error| error.to_string())?;
+                samples.truncate(frames.saturating_sub(packet.trim_end.get() as usize) * decoder.channels());
                 samples.iter_mut().for_each(|sample| *sample *= *gain);
-                Ok((OPUS_RATE, *channels))
+                Ok((OPUS_RATE, decoder.channels()))
             }
         }
     }

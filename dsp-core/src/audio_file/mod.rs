@@ -19,6 +19,9 @@ use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::formats::{FormatReader, Track, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
 
+/// Timestamps may run ahead of the audio by a first packet that decodes to nothing.
+const LONGEST_PACKET_SECONDS: f64 = 0.2;
+
 /// How a file stores its samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -206,15 +209,23 @@ impl AudioReader {
             return Err(self.damaged("its rate or channels change"));
         }
         (self.format.rate, self.format.channels) = (rate, channels);
-        self.first_time.get_or_insert(packet.pts.get() as f64 * self.seconds_per_tick());
+        let time = packet.pts.get() as f64 * self.seconds_per_tick();
+        let gap = time - *self.first_time.get_or_insert(time) - self.position as f64 / f64::from(rate);
+        if self.skips_damage() && gap > LONGEST_PACKET_SECONDS {
+            return Err(self.damaged(format!("{gap:.1} s are missing")));
+        }
         Ok(true)
     }
 
     /// FLAC and Ogg readers skip what fails its checksum, which would shift all that follows.
+    fn skips_damage(&self) -> bool {
+        matches!(self.container.format_info().short_name, "flac" | "ogg")
+    }
+
     fn check_end(&self) -> Result<bool> {
-        let stated =
-            self.track.num_frames.filter(|_| matches!(self.container.format_info().short_name, "flac" | "ogg"));
-        match stated.map(|frames| frames.saturating_sub(self.position)) {
+        // A piece of a longer stream counts its frames from that stream's start.
+        let reached = self.position + self.track.start_ts.get().max(0) as u64;
+        match self.track.num_frames.filter(|_| self.skips_damage()).map(|frames| frames.saturating_sub(reached)) {
             Some(missing @ 1..) if self.first_time.is_some() => {
                 let seconds = missing as f64 / f64::from(self.format.rate);
                 Err(unreadable(format!("it is damaged or cut short: {seconds:.2} s of its audio are missing")))
@@ -232,10 +243,12 @@ fn depth(parameters: &AudioCodecParameters) -> Depth {
         codecs::CODEC_ID_AAC | codecs::CODEC_ID_MP3 | codecs::CODEC_ID_VORBIS | codecs::CODEC_ID_OPUS => {
             Depth::Float(32)
         }
-        // An ALAC stream has its depth in its own header.
-        codecs::CODEC_ID_ALAC => Depth::Integer(
-            parameters.extra_data.as_ref().and_then(|header| header.get(5)).map_or(24, |&bits| bits.into()),
-        ),
+        // ALAC has its depth in a header of its own, which CAF wraps in 24 more bytes.
+        codecs::CODEC_ID_ALAC => {
+            let header = parameters.extra_data.as_deref().unwrap_or_default();
+            let bits = header.get(if header.get(4..8) == Some(b"frma") { 29 } else { 5 });
+            Depth::Integer(if bits == Some(&16) { 16 } else { 24 })
+        }
         _ => parameters.bits_per_sample.filter(|bits| (8..=32).contains(bits)).map_or(Depth::Float(32), Depth::Integer),
     }
 }

@@ -10,6 +10,8 @@ use std::sync::Arc;
 pub const RING_HOPS: usize = 8;
 /// The power per bin at -6 dBFS RMS, which no speech that fits a file reaches for long.
 const OVERLOAD_POWER: f32 = 0.25 * MODEL_HOP as f32;
+/// A DC offset that jumps by this much in a hop counts as an overload too.
+const OVERLOAD_OFFSET_STEP: f32 = 0.05;
 /// This many frames after an overload the level starts anew, as it would take seconds to come down.
 const OVERLOAD_HOLD: u32 = 16;
 
@@ -124,16 +126,17 @@ impl Pipeline {
 
     fn analyse(&mut self, frame: u64) {
         let (places, pending) = (self.places(frame), &mut self.pending[slot(frame)]);
+        let mut overloaded = false;
         for (channel, spectrum) in self.channels.iter_mut().zip(&mut pending.spectra) {
             self.stft.analyse(places.clone().map(|place| &channel.dry[place]), spectrum);
-            self.stft.remove_offset(spectrum, &mut channel.offset);
+            overloaded |= self.stft.remove_offset(spectrum, &mut channel.offset) > OVERLOAD_OFFSET_STEP;
         }
         if self.overload_hold == 1 {
             self.observer.reset();
         }
         pending.mean_power = self.observer.observe(&pending.spectra, &mut pending.observation);
-        self.overload_hold =
-            if pending.mean_power > OVERLOAD_POWER { OVERLOAD_HOLD } else { self.overload_hold.saturating_sub(1) };
+        overloaded |= pending.mean_power > OVERLOAD_POWER;
+        self.overload_hold = if overloaded { OVERLOAD_HOLD } else { self.overload_hold.saturating_sub(1) };
         self.network.encode(&pending.observation, slot(frame));
     }
 

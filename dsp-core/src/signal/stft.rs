@@ -57,12 +57,15 @@ impl Stft {
     }
 
     /// Follows the channel's DC `offset` and takes it out, as it would hide quiet speech from the model.
-    pub fn remove_offset(&self, spectrum: &mut Spectrum, offset: &mut f32) {
+    /// Returns how far the offset moved.
+    pub fn remove_offset(&self, spectrum: &mut Spectrum, offset: &mut f32) -> f32 {
+        let step = 0.5 * (spectrum[0].re / self.window_spectrum[0].re - *offset);
         // The tiny term keeps silence from decaying into denormals.
-        *offset = 0.5 * (*offset + spectrum[0].re / self.window_spectrum[0].re) + 1e-20;
+        *offset += step + 1e-20;
         if offset.abs() > HARMLESS_OFFSET {
             spectrum.iter_mut().zip(&self.window_spectrum).for_each(|(bin, leak)| *bin -= leak * *offset);
         }
+        step.abs()
     }
 
     /// Masks `spectrum`, with `air_gain` above the model's bins, and completes the first hop and starts the second.

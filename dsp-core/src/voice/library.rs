@@ -42,7 +42,11 @@ impl Library {
 
     /// The voice that [`VOICE_VARIABLE`] names, if it is set.
     pub fn from_environment() -> Option<Result<Profile>> {
-        std::env::var_os(VOICE_VARIABLE).filter(|source| !source.is_empty()).map(|source| Self::resolve(&source))
+        let source = std::env::var_os(VOICE_VARIABLE).filter(|source| !source.is_empty())?;
+        // JUCE hosts work in the plugin's folder while they create an instance, so the shell's comes first.
+        let from_shell =
+            std::env::var_os("PWD").map(|folder| Path::new(&folder).join(&source)).filter(|path| path.is_file());
+        Some(from_shell.map_or_else(|| Self::resolve(&source), |path| Profile::open(&path)))
     }
 
     /// Where the profiles are.

@@ -6,6 +6,8 @@ use egui::{Align2, Button, DragValue, EventFilter, FontId, Key, Sense, Stroke, U
 use nice_plug::prelude::*;
 
 const KNOB_SIZE: f32 = 168.0;
+/// Of the knob and the rows under it.
+const HEIGHT: f32 = 300.0;
 /// Half of the knob's travel, in turns.
 const SWEEP: f32 = 0.375;
 const DRAG_POINTS: f32 = 220.0;
@@ -18,6 +20,7 @@ pub fn set<P: Param>(setter: &ParamSetter, param: &P, value: P::Plain) {
 }
 
 pub fn show(ui: &mut Ui, params: &EarmarkParams, setter: &ParamSetter) {
+    ui.add_space((ui.available_height() - HEIGHT).max(0.0) / 2.0);
     ui.vertical_centered(|ui| knob(ui, &params.reduction, setter));
     switch(
         ui,

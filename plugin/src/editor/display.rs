@@ -110,13 +110,12 @@ impl Display {
         let (painter, small) = (ui.painter(), FontId::proportional(11.5));
         for (hertz, text) in [(250.0, "250 Hz"), (1_000.0, "1 kHz"), (4_000.0, "4 kHz")] {
             let height = (hertz / Frame::BIN_HZ / Frame::BINS as f32).powf(WARP.recip());
-            painter.text(
-                pos2(plot.left() + 8.0, plot.bottom() - height * plot.height()),
-                Align2::LEFT_CENTER,
-                text,
-                small.clone(),
-                theme::MUTED,
+            let tag = Rect::from_center_size(
+                pos2(plot.left() + 30.0, plot.bottom() - height * plot.height()),
+                vec2(46.0, 17.0),
             );
+            painter.rect_filled(tag, 8, theme::WELL.gamma_multiply(0.85));
+            painter.text(tag.center(), Align2::CENTER_CENTER, text, small.clone(), theme::MUTED);
         }
         let legend = Rect::from_min_size(plot.right_top() + vec2(-156.0, 8.0), vec2(148.0, 24.0));
         painter.rect_filled(legend, 12, theme::WELL.gamma_multiply(0.85));

@@ -23,6 +23,7 @@ pub fn show(ui: &mut Ui, status: &Status, desk: &mut Desk) {
             ui.allocate_ui_with_layout(text_size, Layout::top_down(Align::Min), |ui| {
                 ui.set_min_size(text_size);
                 ui.spacing_mut().item_spacing.y = 3.0;
+                ui.add_space(8.0);
                 let (headline, colour, detail) = wording(status);
                 ui.add(Label::new(RichText::new(headline).heading().color(colour)).truncate());
                 egui::ScrollArea::vertical().min_scrolled_height(0.0).show(ui, |ui| ui.label(detail));

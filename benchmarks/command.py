@@ -62,7 +62,7 @@ def main() -> None:
             assert process.returncode == 0
             ratio = elapsed / (seconds * engine_share)
             print(
-                f"{seconds} s of stereo to {suffix}: {elapsed:.2f} s, {ratio:.2f} times the engine's own time, {memory:.0f} MB"
+                f"{seconds} s of stereo to {suffix}: {elapsed:.2f} s, {ratio:.2f} times the engine's, {memory:.0f} MB"
             )
 
     piped = subprocess.Popen(

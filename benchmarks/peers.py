@@ -1,7 +1,6 @@
 """Prints the share of a core that the VST3 and its peers take on one recording. `cargo xtask bench` runs this."""
 
 import ctypes
-import io
 import json
 import sys
 import time
@@ -49,10 +48,10 @@ class Carried(nn.Module):
     def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()
         self.lstm = lstm
-        self.state: tuple[Tensor, ...] = ()
+        self.state: list[Tensor] = []
 
     def forward(self, x: Tensor) -> tuple[Tensor, None]:
-        output, self.state = self.lstm(x, self.state)
+        output, self.state[:] = self.lstm(x, tuple(self.state))
         return output, None
 
 
@@ -72,7 +71,7 @@ class Frame(nn.Module):
         self, features: Tensor, shapes: Tensor, loudness: Tensor, output: Tensor, *states: Tensor
     ) -> list[Tensor]:
         for n, lstm in enumerate(self.carried):
-            lstm.state = states[2 * n : 2 * n + 2]
+            lstm.state[:] = states[2 * n : 2 * n + 2]
         feedback = self.model.feedback(self.model.encode(output))
         mask, _, activity = self.model.separate(features, shapes, loudness, self.speaker, False, feedback)
         return [mask, activity, *(state for lstm in self.carried for state in lstm.state)]
@@ -89,15 +88,16 @@ def onnx_runtime(audio: Audio, rate: int) -> Run:
     per_frame = (features, spectra.spectral_shape(spectrum, level), spectra.loudness(level), features)
     frames = list(zip(*(each.split(1, dim=1) for each in per_frame), strict=True))
 
-    network, graph = Frame(model, speaker).eval(), io.BytesIO()
+    network = Frame(model, speaker).eval()
     rows = [len(speaker.bands[0])] * len(model.blocks) + [1]
     zeros = [
         torch.zeros(1, n, each.lstm.hidden_size) for n, each in zip(rows, network.carried, strict=True) for _ in "hc"
     ]
-    torch.onnx.export(network, (*frames[0], *zeros), graph, dynamo=False)  # type: ignore[arg-type]
+    graph = torch.onnx.export(network, (*frames[0], *zeros), verbose=False)
+    assert graph
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph.getvalue(), options)
+    session = onnxruntime.InferenceSession(graph.model_proto.SerializeToString(), options)
     names, arrays = [each.name for each in session.get_inputs()], [[each.numpy() for each in frame] for frame in frames]
 
     def run(count: int = len(frames)) -> Audio:

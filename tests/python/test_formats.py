@@ -88,6 +88,20 @@ def test_a_crashed_recorders_header_loses_nothing(stated):
     assert np.allclose(read("out.wav"), expected, atol=2**-15)
 
 
+@pytest.mark.parametrize("options", ["", "-write_xing 0 -q:a 2"])
+def test_joined_mp3_files_are_read_to_the_end(options):
+    length = len(clean())
+    ffmpeg("-i", "clean.wav", *options.split(), "a.mp3")
+    Path("joined.mp3").write_bytes(2 * Path("a.mp3").read_bytes())
+    earmark("extract", "joined.mp3", "--voice", JOHN, "-o", "out.wav")
+    assert len(read("out.wav")) == pytest.approx(2 * length, abs=4_000)
+
+
+def test_surround_opus_keeps_its_channels():
+    clean()
+    assert np.flatnonzero(convert("-ac 6", "a.opus").std(axis=0) > 1e-3).tolist() == [2]
+
+
 def test_chunks_after_the_audio_are_not_audio():
     length = len(clean())
     with Path("clean.wav").open("ab") as file:

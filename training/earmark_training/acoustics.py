@@ -45,11 +45,15 @@ class Microphone:
     high_hz: float = RATE
 
     @staticmethod
+    def flat() -> "Microphone":
+        return Microphone(np.zeros(len(EQ_KNOTS_HZ)))
+
+    @staticmethod
     def draw(rng: np.random.Generator, spread_db: float, narrow_chance: float) -> "Microphone":
         knots = rng.normal(0, spread_db, len(EQ_KNOTS_HZ))
         knots += rng.normal(0, spread_db) * np.linspace(-1, 1, len(knots))
         if rng.random() < narrow_chance:
-            return Microphone(knots, rng.uniform(0, 300), rng.choice([3500, 3900, 5500, 7000, 7500]))
+            return Microphone(knots, rng.uniform(0, 400), rng.choice([3400, 3400, 3900, 5500, 7000, 7500]))
         return Microphone(knots)
 
     def response(self, size: int) -> Audio:
@@ -80,7 +84,7 @@ def record(dry: Audio, samples: int, pace: int, microphone: Microphone, room: Au
 
 def excited(rng: np.random.Generator, speech: Audio, samples: int, pace: int) -> Audio:
     """Raises the pitch by `pace / PACE_UNIT` with the formants kept, and brightens, as shouting does."""
-    raised = record(speech, samples + 2 * WINDOW, pace, Microphone(np.zeros(len(EQ_KNOTS_HZ))), None)
+    raised = record(speech, samples + 2 * WINDOW, pace, Microphone.flat(), None)
     window = np.sin(np.pi * np.arange(WINDOW, dtype=np.float32) / WINDOW)
     spectra = fft.rfft(np.lib.stride_tricks.sliding_window_view(raised, WINDOW)[::HOP] * window)
     cepstra = fft.irfft(np.log(np.abs(spectra) + 1e-3 * np.abs(spectra).mean() + 1e-9))

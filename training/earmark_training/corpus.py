@@ -13,11 +13,15 @@ import soxr
 from numpy.typing import NDArray
 
 from .pitch import typical_pitch_hz
+from .turns import participants
 from .units import RATE
 
 Audio = NDArray[np.float32]
 SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3"}
 FULL_SCALE = 32767
+DEFAULT_CACHE = Path.home() / ".cache/earmark"
+PITCH_SAMPLES = 8 * RATE
+LEAST_TURN_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,14 @@ class Recording:
         if first < count:
             head = np.fromfile(self.path, np.int16, min(count - first, self.length), offset=2 * self.start)
             samples = np.concatenate([samples, np.resize(head, count - first)])
-        return samples.astype(np.float32) / FULL_SCALE
+        return np.divide(samples, FULL_SCALE, dtype=np.float32)
 
     def excerpt(self, rng: np.random.Generator, count: int) -> Audio:
         return self.read(int(rng.integers(max(1, self.length - count))), count)
 
     def part(self, offset: int, length: int) -> "Recording":
-        return Recording(self.path, length, self.pitch_hz, self.start + offset)
+        pitch_hz = typical_pitch_hz(self.read(offset, min(length, PITCH_SAMPLES)))
+        return Recording(self.path, length, pitch_hz, self.start + offset)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Voice:
     name: str
     group: str
     recordings: tuple[Recording, ...]
+    from_meeting: bool = False
 
     @property
     def seconds(self) -> float:
@@ -70,16 +76,18 @@ class Corpus:
     rooms: list[Recording]
 
 
-def cached(source: Path, cache: Path) -> Recording:
+def cached(source: Path, cache: Path, channel: int | None = None) -> Recording:
     """Decodes a file to peak-levelled mono at the model's rate, unless that was done before."""
-    key = hashlib.sha256(f"{source.resolve()}:{source.stat().st_size}".encode()).hexdigest()[:24]
+    identity = f"{source.resolve()}:{source.stat().st_size}" + ("" if channel is None else f":{channel}")
+    key = hashlib.sha256(identity.encode()).hexdigest()[:24]
     samples_path, facts_path = cache / f"{key}.i16", cache / f"{key}.json"
     if not facts_path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
         channels, rate = soundfile.read(source, dtype="float32", always_2d=True)
-        audio = soxr.resample(channels.mean(axis=1), rate, RATE)
+        audio = soxr.resample(channels.mean(axis=1) if channel is None else channels[:, channel], rate, RATE)
         audio /= max(np.abs(audio).max(), 1e-9)
         np.round(audio * FULL_SCALE).astype(np.int16).tofile(samples_path)
-        facts = {"length": len(audio), "pitch_hz": typical_pitch_hz(np.resize(audio, 8 * RATE))}
+        facts = {"length": len(audio), "pitch_hz": typical_pitch_hz(np.resize(audio, PITCH_SAMPLES))}
         unfinished = facts_path.with_suffix(".part")
         unfinished.write_text(json.dumps(facts))
         unfinished.replace(facts_path)
@@ -87,7 +95,6 @@ def cached(source: Path, cache: Path) -> Recording:
 
 
 def load_recordings(folders: Iterable[Path], cache: Path) -> list[Recording]:
-    cache.mkdir(parents=True, exist_ok=True)
     files = [f for folder in folders for f in sorted(folder.rglob("*")) if f.suffix.lower() in SUFFIXES]
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda source: cached(source, cache), files))
@@ -105,4 +112,24 @@ def load_voices(folders: Iterable[Path], cache: Path) -> list[Voice]:
             if recordings:
                 group = person.name.split("-")[0] if "-" in person.name else str(folder)
                 voices.append(Voice(person.name, group, tuple(recordings)))
+    return voices
+
+
+def load_meetings(folders: Iterable[Path], cache: Path) -> list[Voice]:
+    """A voice for each person with two solo turns in a meeting, which is an RTTM file and audio of the same name."""
+    voices = []
+    for folder in folders:
+        audio = {f.name.split(".")[0]: f for f in sorted(folder.rglob("*")) if f.suffix.lower() in SUFFIXES}
+        for rttm in sorted(folder.rglob("*.rttm")):
+            source = audio.get(rttm.name.split(".")[0])
+            if source is None:
+                raise ValueError(f"{rttm} has no recording of the same name in {folder}")
+            facts = soundfile.info(source)
+            for person in participants(rttm, int(facts.duration * RATE)):
+                microphone = cached(source, cache, min(person.channel, facts.channels - 1))
+                turns = tuple(
+                    microphone.part(start, end - start) for start, end in person.stretches(LEAST_TURN_SECONDS)
+                )
+                if len(turns) > 1:
+                    voices.append(Voice(person.name, str(rttm), turns, from_meeting=True))
     return voices

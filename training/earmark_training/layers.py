@@ -42,7 +42,9 @@ class BandSplit(nn.Module):
         planes = features.shape[-1]
         flat = features.flatten(-2)
         low = functional.pad(flat[..., : (LOW_BINS + LOW_BAND_MARGIN) * planes], (LOW_BAND_MARGIN * planes, 0))
-        low = low.unfold(-1, self.low.in_features, LOW_BAND_BINS * planes).contiguous()
+        # With margins of half a band, each band's span is two neighbouring pieces.
+        pieces = low.unflatten(-1, (LOW_BANDS + 1, -1))
+        low = torch.cat([pieces[..., :-1, :], pieces[..., 1:, :]], dim=-1)
         high = flat[..., LOW_BINS * planes :].unflatten(-1, (HIGH_BANDS, -1)).contiguous()
         return torch.cat([self.low(low), self.high(high)], dim=-2)
 

@@ -45,13 +45,14 @@ class Mixer:
     """With `easy`, every scene is two dry voices at once, which a new model needs to get started."""
 
     def __init__(self, corpus: Corpus, samples: int, seed: list[int], easy: bool = False) -> None:
-        if len(corpus.voices) < 3:
-            raise ValueError(f"training needs at least 3 voices, and found {len(corpus.voices)}")
+        if (people := len({voice.name for voice in corpus.voices})) < 3:
+            raise ValueError(f"training needs at least 3 voices, and found {people}")
         self.corpus, self.samples, self.easy = corpus, samples, easy
         self.rng = np.random.default_rng(seed)
         # The power favours voices with more speech without letting them take over.
         self.weights = np.array([voice.seconds for voice in corpus.voices]) ** 0.7
         self.groups = np.unique([voice.group for voice in corpus.voices], return_inverse=True)[1]
+        self.names = np.unique([voice.name for voice in corpus.voices], return_inverse=True)[1]
         self.log_pitches = np.log2([voice.pitch_hz for voice in corpus.voices])
 
     def chance(self, probability: float) -> bool:
@@ -66,7 +67,8 @@ class Mixer:
         talkers: list[Talker] = []
         for _ in range(3):
             index = self.rng.choice(len(weights), p=weights / weights.sum())
-            weights[index] = 0
+            # One person may be in several meetings.
+            weights[self.names == self.names[index]] = 0
             if not talkers:
                 if self.chance(0.75):
                     weights *= np.where(self.groups == self.groups[index], 1, 1e-6)
@@ -119,7 +121,7 @@ class Mixer:
 
     def enrollment(self, talker: Talker) -> Audio:
         """Degraded independently of the mixture, so that room and microphone say nothing of who is who."""
-        place = self.place(room_chance=0.2, spread_db=self.rng.uniform(0, 3), narrow_chance=0.06)
+        place = self.place(room_chance=0.2, spread_db=self.rng.uniform(0, 3), narrow_chance=0.09)
         count = ENROLLMENT_SAMPLES * talker.pace // PACE_UNIT
         dry = talker.enrolled.excerpt(self.rng, count)
         if self.chance(0.1):
@@ -135,10 +137,21 @@ class Mixer:
         turns = [(0.0, handover + overlap), (handover - overlap, 1.0)]
         return turns if self.chance(0.5) else turns[::-1]
 
+    def overlapping_turns(self) -> list[tuple[float, float]]:
+        """Often one voice or silence comes first. Otherwise the model learns that a solo stays a solo."""
+        if self.easy or self.chance(0.4):
+            return [(0, 1), (0, 1)]
+        lead = self.rng.uniform(0, 0.3) if self.chance(0.35) else 0
+        turns = [(lead, self.rng.uniform(0.8, 2)), (lead + self.rng.uniform(0, 0.4), self.rng.uniform(0.9, 2))]
+        return turns if self.chance(0.5) else turns[::-1]
+
     def scene(self) -> Scene:
         rng = self.rng
         first, second, third = self.talkers()
         place = self.place(room_chance=0.2, spread_db=rng.uniform(0, 2), narrow_chance=0.04)
+        if first.voice.from_meeting:
+            # A real recording is remixed with its own room, microphone and noise.
+            place = Place(None, False, Microphone.flat())
         kind = "overlap" if self.easy else rng.choice(["overlap", "turns", "bleed", "solo"], p=[0.72, 0.04, 0.1, 0.14])
         targets = np.zeros((2, self.samples), np.float32)
         rest = np.zeros(self.samples, np.float32)
@@ -160,12 +173,12 @@ class Mixer:
                 rest, second = bleed, third
             noise_db = (20, 45)
         else:
-            turns = self.turns() if kind == "turns" else [(0, 1), (0, 1)]
+            turns = self.turns() if kind == "turns" else self.overlapping_turns()
             targets[0] = self.speech(first, place, turns[0])
             targets[1] = self.speech(second, place, turns[1]) * gain(rng.uniform(-6, 6))
             if not self.easy and self.chance(0.06):
                 rest = self.speech(third, place) * gain(-rng.uniform(2, 15))
-        if not self.easy and self.chance(noise_chance):
+        if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
             rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))
         if self.chance(0.15):
             rest += self.hiss(self.samples, place) * gain(-rng.uniform(25, 55))

@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader
 
 from . import checkpoint, fused_lstm, spectra
 from .ar_bsnet import ArBsNet
-from .corpus import Corpus, load_recordings, load_voices
+from .corpus import DEFAULT_CACHE, Corpus, load_meetings, load_recordings, load_voices
 from .layers import CHUNK
 from .losses import training_loss
 from .mixer import Scenes
@@ -41,21 +41,22 @@ def arguments() -> argparse.Namespace:
     add("--corpus", type=Path, help="a folder with speech/train, noise/train, music/train, rooms/train and speech/dev")
     for name, holds in (
         ("voices", "a folder per voice"),
+        ("meetings", "recordings with RTTM turns"),
         ("noise", "noise"),
         ("music", "music"),
         ("rooms", "impulse responses"),
     ):
         add(f"--{name}", type=Path, nargs="+", default=[], help=f"more folders that hold {holds}")
     add("--validate", type=Path, nargs="+", default=[], help="folders of held-out voices to score")
-    add("--cache", type=Path, default=Path.home() / ".cache/earmark", help="where decoded audio is kept")
+    add("--cache", type=Path, default=DEFAULT_CACHE, help="where decoded audio is kept")
     add("--start-from", type=Path, help="the checkpoint that a new run branches from")
     add("--hours", type=float, default=math.inf, help="stop at this total of mixtures")
     add("--minutes", type=float, default=math.inf, help="stop after this long")
     add("--decay", action="store_true", help="lower the learning rate to zero at --hours")
-    add("--feedback", type=float, default=0, help="share of steps that hear the output of a gradient-free pass")
-    add("--learning-rate", type=float, default=2.5e-3, help="before any decay")
-    add("--batch", type=int, default=8, help="mixtures per process and step")
-    add("--seconds", type=float, default=2.8, help="length of a mixture")
+    add("--feedback", type=float, default=0.3, help="share of steps that hear the output of a gradient-free pass")
+    add("--learning-rate", type=float, default=2e-3, help="before any decay")
+    add("--batch", type=int, default=5, help="mixtures per process and step")
+    add("--seconds", type=float, default=4, help="length of a mixture")
     add("--workers", type=int, default=0, help="mixing processes; a GPU needs several")
     args = parser.parse_args()
     if args.decay and math.isinf(args.hours):
@@ -64,8 +65,8 @@ def arguments() -> argparse.Namespace:
         for name, folder in (("voices", "speech"), ("noise", "noise"), ("music", "music"), ("rooms", "rooms")):
             setattr(args, name, [args.corpus / folder / "train", *getattr(args, name)])
         args.validate = args.validate or [args.corpus / "speech/dev"]
-    if not args.voices:
-        parser.error("give --corpus or --voices")
+    if not (args.voices or args.meetings):
+        parser.error("give --corpus, --voices or --meetings")
     return args
 
 
@@ -123,7 +124,7 @@ def average_gradients(model: ArBsNet) -> None:
 
 def load_corpus(args: argparse.Namespace) -> Corpus:
     backgrounds = (load_recordings(folders, args.cache) for folders in (args.noise, args.music, args.rooms))
-    return Corpus(load_voices(args.voices, args.cache), *backgrounds)
+    return Corpus(load_voices(args.voices, args.cache) + load_meetings(args.meetings, args.cache), *backgrounds)
 
 
 def main() -> None:

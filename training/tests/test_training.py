@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from earmark_training import checkpoint, export, spectra
 from earmark_training.ar_bsnet import ArBsNet
-from earmark_training.corpus import Corpus, load_recordings, load_voices
+from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
 from earmark_training.mixer import Mixer
 from earmark_training.units import HOP
 
@@ -52,6 +52,18 @@ def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
     levels = np.array([scene.targets.std(axis=1) for scene in scenes])
     both = levels[levels.all(axis=1)]
     assert 0 < len(both) < len(levels) and 0.35 < np.mean(both[:, 0] > both[:, 1]) < 0.65
+
+
+def test_a_meeting_gives_each_persons_solo_turns(tmp_path):
+    time = np.arange(20 * 16_000) / 16_000
+    soundfile.write(tmp_path / "day1.Mix.flac", np.where(time % 10 < 5, time * 110 % 1, time * 220 % 1) - 0.5, 16_000)
+    turns = [("ann", 0, 6), ("bo", 5, 5), ("ann", 10, 5), ("bo", 15, 5), ("cy", 19, 1)]
+    (tmp_path / "day1.rttm").write_text(
+        "".join(f"SPEAKER day1 1 {t} {d} <NA> <NA> {n} <NA> <NA>\n" for n, t, d in turns)
+    )
+    ann, bo = load_meetings([tmp_path], tmp_path / "cache")
+    assert [(each.start, each.length) for each in ann.recordings] == [(0, 76_000), (164_000, 72_000)]
+    assert (ann.pitch_hz, bo.pitch_hz) == pytest.approx((110, 220), rel=0.02) and ann.group == bo.group
 
 
 def test_the_stft_inverts():

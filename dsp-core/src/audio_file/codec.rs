@@ -11,7 +11,7 @@ const OPUS_RATE: u32 = 48_000;
 
 pub enum Codec {
     Symphonia(Box<dyn AudioDecoder>),
-    Opus { decoder: Box<OpusMSDecoder>, gain: f32, delay: u64 },
+    Opus { decoder: Box<OpusMSDecoder>, gain: f32, delay: u64, order: &'static [usize] },
 }
 
 impl Codec {
@@ -42,8 +42,16 @@ impl Codec {
         {
             return Err(undecodable(&"an unusual Opus channel mapping"));
         }
+        // Surround comes in Vorbis's order, and goes out in WAV's.
+        let order: &[usize] = match (header[18], header[9]) {
+            (1, 3 | 5) => &[0, 2, 1],
+            (1, 6) => &[0, 2, 1, 5, 3, 4],
+            (1, 7) => &[0, 2, 1, 6, 5, 3, 4],
+            (1, 8) => &[0, 2, 1, 7, 5, 6, 3, 4],
+            _ => &[],
+        };
         let gain = 10f32.powf(f32::from(word(16) as i16) / (20.0 * 256.0));
-        Ok(Self::Opus { decoder: decoder.into(), gain, delay: word(10).into() })
+        Ok(Self::Opus { decoder: decoder.into(), gain, delay: word(10).into(), order })
     }
 
     /// Replaces `samples`, and returns their rate and number of channels.
@@ -54,12 +62,16 @@ impl Codec {
                 audio.copy_to_vec_interleaved(samples);
                 Ok((audio.spec().rate(), audio.num_planes()))
             }
-            Self::Opus { decoder, gain, .. } => {
+            Self::Opus { decoder, gain, order, .. } => {
                 samples.resize(MAX_PACKET_SAMPLES * decoder.channels(), 0.0);
                 let frames =
                     decoder.decode(&packet.data, MAX_PACKET_SAMPLES, samples).map_err(|error| error.to_string())?;
                 samples.truncate(frames.saturating_sub(packet.trim_end.get() as usize) * decoder.channels());
                 samples.iter_mut().for_each(|sample| *sample *= *gain);
+                for frame in samples.chunks_exact_mut(decoder.channels()).filter(|_| !order.is_empty()) {
+                    let decoded = frame.to_vec();
+                    frame.iter_mut().zip(*order).for_each(|(sample, &from)| *sample = decoded[from]);
+                }
                 Ok((OPUS_RATE, decoder.channels()))
             }
         }

@@ -190,7 +190,7 @@ impl AudioReader {
 
     /// Fills `samples`, unless the audio has ended.
     fn decode_packet(&mut self) -> Result<bool> {
-        let packet = loop {
+        let mut packet = loop {
             match self.container.next_packet() {
                 Ok(Some(packet)) if packet.track_id == self.track.id => break packet,
                 Ok(Some(_)) => {}
@@ -204,6 +204,12 @@ impl AudioReader {
                 Err(error) => return Err(self.damaged(error)),
             }
         };
+        // Joined MP3 files run on past the length in the first one's header, and all of that would count as padding.
+        let padded_end =
+            self.track.num_frames.zip(self.track.padding).map_or(0, |(frames, padding)| frames + u64::from(padding));
+        if self.container.format_info().short_name == "mp3" && packet.pts.get() >= padded_end as i64 {
+            packet.trim_end = Default::default();
+        }
         let (rate, channels) = self.codec.decode(&packet, &mut self.samples).map_err(|cause| self.damaged(cause))?;
         if self.first_time.is_some() && (rate, channels) != (self.format.rate, self.format.channels) {
             return Err(self.damaged("its rate or channels change"));

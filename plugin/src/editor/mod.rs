@@ -51,6 +51,8 @@ pub struct Panel {
     library: LibraryView,
     /// The voice edits that the host has been told of.
     edits_announced: u64,
+    /// The last value sent for that, since a stopped host may not have echoed it.
+    edit_mark: i32,
 }
 
 impl Panel {
@@ -63,6 +65,7 @@ impl Panel {
             display: Display::new(monitor),
             library: LibraryView::default(),
             edits_announced: 0,
+            edit_mark: 0,
         }
     }
 
@@ -113,7 +116,9 @@ impl Panel {
         if std::mem::take(&mut self.desk.change_started)
             | (std::mem::replace(&mut self.edits_announced, status.edits) != status.edits)
         {
-            controls::set(setter, &self.params.voice_edits, (self.params.voice_edits.value() + 1) % 100);
+            let step = if (self.edit_mark + 1) % 100 == self.params.voice_edits.value() { 2 } else { 1 };
+            self.edit_mark = (self.edit_mark + step) % 100;
+            controls::set(setter, &self.params.voice_edits, self.edit_mark);
         }
         ui.request_repaint_after(FRAME_TIME);
     }

@@ -165,7 +165,7 @@ fn learning_from_the_track_fills_the_ring_and_marks_the_project() {
     rig.wait_for("Keep talking", |rig| rig.play(blocks.next().unwrap()));
     rig.edits();
     rig.wait_for("Ready: keeping My voice", |rig| rig.play(blocks.next().unwrap()));
-    assert_eq!(rig.edits(), ["Voice edits: 1"]);
+    assert_eq!(rig.edits(), ["Voice edits: 2"]);
     assert!(rig.library.get("My voice").unwrap() == *rig.kept().unwrap());
     rig.wait_for("This voice is speaking", |rig| rig.play(blocks.next().unwrap()));
     rig.wait_for("This voice is not speaking", |rig| rig.play(&[0.0; 800]));

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use dsp_core::{Controls, Model, NewFile, Output};
 use indicatif::MultiProgress;
 use std::fs::File;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -74,7 +75,12 @@ impl Job<'_> {
     fn extract(&self, input: &Path, output: &Path, container: Container) -> Result<()> {
         let Extract { inputs, voice, common, reduction, removed, .. } = self.arguments;
         check_not_interrupted()?;
-        if !is_pipe(output) {
+        if is_pipe(output) {
+            ensure!(
+                !std::io::stdout().is_terminal(),
+                "standard output is a terminal; pipe it into a program or a file"
+            );
+        } else {
             let read = inputs.iter().chain(&common.weights).map(PathBuf::as_path).chain([Path::new(voice)]);
             check_writable(output, read, common.force)?;
         }

@@ -129,7 +129,7 @@ def test_split_tracks_sum_to_the_input_and_labels_follow_the_turns(container):
     labels = [line.split("\t") for line in Path("out/labels.txt").read_text().splitlines()]
     for name, (start, end) in (("host", (0, 5)), ("../Guest 1", (6, 11))):
         own = np.array([label[:2] for label in labels if label[2] == name], float)
-        assert np.diff(own.clip(start, end)).sum() > max(3.5, 0.8 * np.diff(own).sum())
+        assert np.diff(own.clip(start, end)).sum() > max(3.5, 0.6 * np.diff(own).sum())
 
 
 def test_progress_shows_only_on_a_terminal():

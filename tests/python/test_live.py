@@ -22,9 +22,9 @@ def start():
     """Starts programs that are stopped when the test ends."""
     with contextlib.ExitStack() as stack:
 
-        def start(*command, **options):
+        def start(*command, stop=signal.SIGTERM, **options):
             process = stack.enter_context(subprocess.Popen(command, **options))
-            stack.callback(process.terminate)
+            stack.callback(process.send_signal, stop)
             return process
 
         yield start
@@ -125,7 +125,7 @@ def test_the_standalone_application_runs_on_jack(start, monkeypatch):
     choose_default_voice()
     start("jackd", "--no-realtime", "--sync", "-d", "dummy", "-r", "48000", "-p", "2048")
     wait_until_printed("system:", "jack_lsp")
-    start(STANDALONE, "--backend", "jack")
+    start(STANDALONE, "--backend", "jack", stop=signal.SIGKILL)
     wait_until_printed("earmark:output_2", "jack_lsp")
     wait_until_printed("Earmark", "xdotool", "search", "--name", "Earmark", "getwindowname")
 

@@ -33,7 +33,7 @@ impl Library {
 
     /// Opens the clip or profile at `source`, or else the user's voice of that name.
     pub fn resolve(source: &OsStr) -> Result<Profile> {
-        if Path::new(source).exists() {
+        if Path::new(source).metadata().is_ok_and(|facts| !facts.is_dir()) {
             Profile::open(Path::new(source))
         } else {
             Self::of_user()?.get(&source.to_string_lossy())

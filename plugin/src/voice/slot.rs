@@ -164,9 +164,13 @@ unsafe impl Params for VoiceSlot {
 
     /// Pools on the host's thread, so that the voice is ready before any block that follows, however fast the host renders.
     fn deserialize_fields(&self, fields: &Fields) {
-        if self.lock().fields == *fields {
+        let mut inner = self.lock();
+        if inner.fields == *fields {
             return;
         }
+        inner.cancel_job();
+        // The host may be playing meanwhile, and must not hear the wrong voices.
+        inner.senders.voices.write(Voice::Nobody);
         let loaded = match saved::decode(fields) {
             Ok(None) => self.initial.clone(),
             profile => {
@@ -177,8 +181,40 @@ unsafe impl Params for VoiceSlot {
                 )
             }
         };
-        let mut inner = self.lock();
-        inner.cancel_job();
         inner.install(loaded);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsp_core::Extractor;
+    use earmark_tests::audio::profile;
+
+    #[test]
+    fn a_track_that_is_playing_is_silent_while_its_voice_is_restored() {
+        let (slot, mut audio_side) = VoiceSlot::new(None);
+        let (fields, mut extractor) =
+            (saved::encode(Some(&profile("john"))), Extractor::new(Model::shipped(), 16_000.0, 1).unwrap());
+        let mut next_voice = || loop {
+            // Swapping twice shows what was taken up; the placeholder stays if nothing was.
+            extractor.swap_voice(&mut Voice::Everyone);
+            audio_side.update(&mut extractor);
+            let mut voice = Voice::Everyone;
+            extractor.swap_voice(&mut voice);
+            if !matches!(voice, Voice::Everyone) {
+                return voice;
+            }
+        };
+        // Seeing the moment takes this thread's turn on a core, which a busy machine may not give at once.
+        let was_silent = (0..50).any(|_| {
+            let first = std::thread::scope(|scope| {
+                scope.spawn(|| slot.deserialize_fields(&fields));
+                next_voice()
+            });
+            slot.lock().install(slot.initial.clone());
+            matches!(first, Voice::Nobody)
+        });
+        assert!(was_silent);
     }
 }

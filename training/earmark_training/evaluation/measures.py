@@ -2,6 +2,7 @@
 
 from functools import cache
 from typing import Any
+from unittest import mock
 
 import fast_bss_eval
 import numpy as np
@@ -38,8 +39,11 @@ class Judges:
         import resemblyzer
         import transformers
 
-        self.encoder = resemblyzer.VoiceEncoder("cpu", verbose=False)
+        # The package's own weights are in a format older than PyTorch's restricted loader.
+        with mock.patch.dict("os.environ", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+            self.encoder = resemblyzer.VoiceEncoder("cpu", verbose=False)
         self.levelled = resemblyzer.normalize_volume
+        transformers.logging.set_verbosity_error()
         self.whisper: Any = transformers.pipeline("automatic-speech-recognition", WHISPER, device="cpu")
         self.transcript = cache(self.transcribe)
 

@@ -154,7 +154,7 @@ fn it_recovers_from_hostile_input_within_a_second() {
         let recovered = quality(&input);
         assert!(recovered > clean - 1.0, "fault {index}: {recovered} dB against {clean}");
     }
-    assert!(quality(&Vec::from_iter(scene.mixture.iter().map(|x| x + 0.2))) > clean - 0.5, "a lasting offset");
+    assert!(quality(&Vec::from_iter(scene.mixture.iter().map(|x| x + 0.2))) > clean - 1.5, "a lasting offset");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use earmark_tests::host::{Plugin, project_with};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use x11rb::connection::Connection;
 use x11rb::protocol::xproto::{ConfigureWindowAux, ConnectionExt, CreateWindowAux, WindowClass};
@@ -24,7 +24,6 @@ const BROWSE: [u32; 2] = [750, 78];
 const USE_THIS_VOICE: [u32; 2] = [655, 368];
 
 struct Screen {
-    server: Child,
     connection: RustConnection,
 }
 
@@ -32,7 +31,8 @@ impl Screen {
     /// Also points the library at `folder`, and puts there a file dialog that answers once `choice` exists.
     fn start(folder: &Path) -> Option<Self> {
         let mut xvfb = Command::new("Xvfb");
-        xvfb.args(["-displayfd", "1", "-screen", "0", "1900x1300x24", "-nolisten", "tcp", "-noreset"]);
+        // It ends with its last client. Killing it would make Xlib end this process if an editor is still closing.
+        xvfb.args(["-displayfd", "1", "-screen", "0", "1900x1300x24", "-nolisten", "tcp", "-terminate"]);
         let mut server =
             Command::new("xdotool").arg("version").output().and_then(|_| xvfb.stdout(Stdio::piped()).spawn()).ok()?;
         let number = BufReader::new(server.stdout.take()?).lines().next()?.ok()?;
@@ -46,13 +46,7 @@ impl Screen {
             std::env::set_var("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/no-bus", folder.display()));
             std::env::set_var("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").ok()?));
         }
-        Some(Self { server, connection: x11rb::connect(None).ok()?.0 })
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        _ = self.server.kill().and_then(|()| self.server.wait());
+        Some(Self { connection: x11rb::connect(None).ok()?.0 })
     }
 }
 

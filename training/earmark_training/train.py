@@ -210,6 +210,8 @@ def main() -> None:
     if rank == 0 and totals:
         report(totals, time.monotonic() - reported_at, not interrupted.is_set())
     if processes > 1:
+        # A process that leaves straight after a reduction can abort, and take down the one that is saving.
+        distributed.barrier()
         distributed.destroy_process_group()
 
 

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from earmark_training import checkpoint, spectra
 from earmark_training.ar_bsnet import ArBsNet, Speaker
 from earmark_training.corpus import Audio
-from earmark_training.export import REPOSITORY, demo_speech
+from earmark_training.export import demo_speech
 from earmark_training.units import RATE
 
 ROUNDS, BLOCK, CUE_FRAMES = 7, 128, 320
@@ -56,40 +56,42 @@ class Carried(nn.Module):
 
 
 class Frame(nn.Module):
-    """One frame of the network in Live mode. The STFT and the features, which the engine also does, are left out."""
+    """One frame in Live mode, without the STFT, features and recogniser, which the engine also runs."""
 
     def __init__(self, model: ArBsNet, speaker: Speaker) -> None:
         super().__init__()
         self.model, self.speaker, self.carried = model, speaker, []
-        for name in [f"blocks.{n}.along_time.lstm" for n in range(len(model.blocks))] + ["guide.lstm"]:
+        for name in [f"blocks.{n}.along_time.lstm" for n in range(len(model.blocks))] + ["guide.lstm", "judge.lstm"]:
             lstm = model.get_submodule(name)
             assert isinstance(lstm, nn.LSTM)
             self.carried.append(Carried(lstm))
             model.set_submodule(name, self.carried[-1])
 
     def forward(
-        self, features: Tensor, shapes: Tensor, loudness: Tensor, output: Tensor, *states: Tensor
+        self, features: Tensor, shapes: Tensor, loudness: Tensor, evidence: Tensor, output: Tensor, *states: Tensor
     ) -> list[Tensor]:
         for n, lstm in enumerate(self.carried):
             lstm.state[:] = states[2 * n : 2 * n + 2]
-        feedback = self.model.feedback(self.model.encode(output))
-        mask, _, activity = self.model.separate(features, shapes, loudness, self.speaker, False, feedback)
-        return [mask, activity, *(state for lstm in self.carried for state in lstm.state)]
+        model, speaker = self.model, self.speaker
+        cues = model.gather_cues(features, shapes, loudness, evidence, speaker)
+        x, _, gain_bias = model.separate(cues._replace(x=cues.x + model.feedback(model.encode(output))), speaker)
+        real, imaginary, verdicts, _ = model.judge(x, evidence, model.decoder(x, gain_bias))
+        return [real, imaginary, verdicts, *(state for lstm in self.carried for state in lstm.state)]
 
 
 @torch.no_grad()
 def onnx_runtime(audio: Audio, rate: int) -> Run:
-    model = ArBsNet().eval().requires_grad_(False)
-    checkpoint.load(model, REPOSITORY / "assets/ar-bsnet.safetensors")
+    model = checkpoint.load(checkpoint.SHIPPED)[0].eval().requires_grad_(False)
+    assert isinstance(model, ArBsNet)
     speaker = model.enroll(spectra.analyse(demo_speech("john-enroll", CUE_FRAMES)[None]))
     spectrum = spectra.analyse(torch.from_numpy(soxr.resample(audio, rate, RATE))[None])
-    level = spectra.running_power(spectrum)
-    features = spectra.bin_features(spectrum, level)
-    per_frame = (features, spectra.spectral_shape(spectrum, level), spectra.loudness(level), features)
+    heard = model.observe(spectrum, speaker.voice_print)
+    features, evidence = heard.features.transpose(0, 1), heard.evidence.transpose(0, 1)
+    per_frame = (features, spectra.spectral_shape(heard.log_power), spectra.loudness(heard.level), evidence, features)
     frames = list(zip(*(each.split(1, dim=1) for each in per_frame), strict=True))
 
     network = Frame(model, speaker).eval()
-    rows = [len(speaker.bands[0])] * len(model.blocks) + [1]
+    rows = [len(speaker.bands[0])] * len(model.blocks) + [1, 1]
     zeros = [
         torch.zeros(1, n, each.lstm.hidden_size) for n, each in zip(rows, network.carried, strict=True) for _ in "hc"
     ]
@@ -103,7 +105,7 @@ def onnx_runtime(audio: Audio, rate: int) -> Run:
     def run(count: int = len(frames)) -> Audio:
         states = [each.numpy() for each in zeros]
         for frame in arrays[:count]:
-            mask, _, *states = session.run(None, dict(zip(names, [*frame, *states], strict=True)))
+            mask, _, _, *states = session.run(None, dict(zip(names, [*frame, *states], strict=True)))
         return mask
 
     assert np.allclose(run(1), network(*frames[0], *zeros)[0], atol=1e-3)

@@ -2,6 +2,7 @@
 
 use dsp_core::{Controls, Cpu, Error, Extractor, Mode, Model, Output, Speaker, Voice};
 use earmark_tests::audio::{Scene, largest_difference, profile, si_sdr};
+use earmark_tests::engine::{HOP, reaches};
 
 const RATES: [u32; 7] = [8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 192_000];
 const MODES: [Mode; 2] = [Mode::Studio, Mode::Live];
@@ -91,18 +92,25 @@ fn the_measured_delay_is_the_reported_one() {
 
 #[test]
 fn no_output_depends_on_later_input_than_the_latency_allows() {
-    let (voice, mixture) = (enrolled("john"), Scene::new(16_000, 1.0).mixture);
     // The window, and in Studio mode the rest of the chunk. What remains of the latency is time to compute.
-    for (mode, reach) in [(Mode::Studio, 5 * 256), (Mode::Live, 2 * 256)] {
-        let output = run(&mut extractor(&voice, 16_000, 1, in_mode(mode)), &mixture);
-        let reaches = (8_192..8_192 + 4 * 256).step_by(51).map(|from| {
-            let mut disturbed = mixture.clone();
-            disturbed[from..].iter_mut().for_each(|sample| *sample = 0.3 - *sample);
-            let changed = run(&mut extractor(&voice, 16_000, 1, in_mode(mode)), &disturbed);
-            from + mode.latency(16_000.0) - output.iter().zip(changed).position(|(a, b)| *a != b).unwrap()
-        });
-        let furthest = reaches.max().unwrap();
-        assert!((reach - 128..reach).contains(&furthest), "{mode:?} reads {furthest} samples ahead");
+    for (mode, chunk) in [(Mode::Studio, 4), (Mode::Live, 1)] {
+        let reaches = reaches(&mut extractor(&enrolled("john"), 16_000, 1, in_mode(mode)), 8);
+        for (phase, reach) in reaches.into_iter().enumerate() {
+            let allowed = (phase % chunk + 1) * HOP + HOP / 2;
+            assert!((allowed - HOP / 2..=allowed).contains(&reach), "{mode:?} reads {reach} ahead at phase {phase}");
+        }
+    }
+}
+
+#[test]
+fn frames_from_before_a_change_of_voice_are_not_given_to_the_new_one() {
+    let [speech, _] = Scene::new(16_000, 2.0).voices;
+    for from in (0..4).map(|phase| (64 + phase) * HOP + 100) {
+        let mut extractor = extractor(&enrolled("john"), 16_000, 1, Controls::default());
+        assert!(run(&mut extractor, &speech[..from])[from - HOP..].iter().any(|sample| sample.abs() > 0.01));
+        extractor.swap_voice(&mut enrolled("ljspeech"));
+        // Three frames were waiting for the lookahead, and cover two whole hops.
+        assert!(run(&mut extractor, &speech[from..])[3 * HOP - 100..5 * HOP - 100].iter().all(|&sample| sample == 0.0));
     }
 }
 

@@ -1,7 +1,9 @@
 //! What the whole-product tests, the demo and the benchmarks share.
 
 pub mod audio;
+pub mod engine;
 pub mod host;
+pub mod weights;
 
 use std::path::{Path, PathBuf};
 

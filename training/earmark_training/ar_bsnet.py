@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from . import spectra
-from .layers import BANDS, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
+from .layers import BANDS, CHUNK, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
 from .pitch import PITCHES_HZ, harmonic_combs
+from .recogniser import EVIDENCE
+from .separator import TRAINING_POOL_STRIDE, Estimate, Separator, per_voice
 from .units import BINS, LOW_BINS
 
 WIDTH, BLOCKS, BAND_HIDDEN, TIME_HIDDEN, LOOKAHEAD_HIDDEN = 64, 3, 48, 96, 32
@@ -16,7 +18,6 @@ GUIDE_HIDDEN, GUIDE_BAND_WIDTH, TIMBRE = 128, 16, 128
 PITCHES = len(PITCHES_HZ)
 SALIENCE_EDGES = (0, 16, 32, 64, LOW_BINS)
 SALIENCE_SHARPNESS = 40
-TRAINING_POOL_STRIDE = 4
 
 
 class Speaker(NamedTuple):
@@ -24,12 +25,13 @@ class Speaker(NamedTuple):
     timbre: Tensor  # [batch, TIMBRE]
     log_pitches: Tensor  # [batch, PITCHES]
     shapes: Tensor  # [batch, frames, BINS]
+    voice_print: Tensor  # [batch, PRINT]
 
 
-class Estimate(NamedTuple):
-    mask: Tensor  # [batch, frames, BINS], complex
-    pitch_logits: Tensor  # [batch, frames, 2, PITCHES]: the owner's and the other voice's
-    activity_logits: Tensor  # [batch, frames]
+class Cues(NamedTuple):
+    x: Tensor  # [frames, batch, BANDS, WIDTH]
+    salience: Tensor  # [frames, batch, 4, PITCHES]
+    timbre: Tensor  # [frames, batch, TIMBRE]
 
 
 class Block(nn.Module):
@@ -95,13 +97,15 @@ class Guide(nn.Module):
         return x, logits, self.trust[2] * (combs[..., 0, :] - combs[..., 1, :])
 
 
-class ArBsNet(nn.Module):
+class ArBsNet(Separator):
+    chunk = CHUNK
+
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(WIDTH)
         self.encoder = BandSplit(spectra.FEATURES, WIDTH)
         self.band_identity = nn.Parameter(0.2 * torch.randn(BANDS * WIDTH))
         self.loudness = nn.Parameter(0.1 * torch.randn(WIDTH))
-        self.lookahead = Lookahead(WIDTH, LOOKAHEAD_HIDDEN)
+        self.lookahead = Lookahead(WIDTH, LOOKAHEAD_HIDDEN, CHUNK)
         self.feedback = zeroed(nn.Linear(WIDTH, WIDTH))
         self.cue = BandSplit(2, WIDTH)
         self.cue_log_temperature = nn.Parameter(torch.tensor([30.0]).log())
@@ -112,85 +116,60 @@ class ArBsNet(nn.Module):
         self.blocks = nn.ModuleList(Block() for _ in range(BLOCKS))
         self.guide = Guide()
         self.decoder = MaskDecoder(WIDTH, 2 * WIDTH)
-        self.activity_norm = nn.LayerNorm(WIDTH)
-        self.activity = nn.Linear(WIDTH, 1)
+        self.evidence = Mlp(EVIDENCE, WIDTH, WIDTH)
+        zeroed(self.evidence.project)
 
     def encode(self, features: Tensor) -> Tensor:
         x = self.encoder(features)
         return x + self.band_identity.view(BANDS, WIDTH).to(x.dtype)
 
     def enroll(self, enrollment: Tensor) -> Speaker:
-        """Pools spectra [batch, frames, BINS] of levelled speech, giving pauses little weight."""
-        stride = TRAINING_POOL_STRIDE if self.training else 1
+        studied = self.study(enrollment)
         with torch.autocast(enrollment.device.type, enabled=False):
-            level = spectra.running_power(enrollment)
-            shapes = spectra.spectral_shape(enrollment, level)
-            features = spectra.bin_features(enrollment, level, stride)
-            frame_power = spectra.power(enrollment[:, ::stride]).mean(dim=-1, keepdim=True)
-            weights = frame_power / (frame_power + 0.03 * spectra.SPEECH_POWER) + 1e-6
-            weights /= weights.sum(dim=1, keepdim=True)
-            pitches = (weights * self.guide.pitch_distribution(shapes[:, ::stride])).sum(dim=1)
+            shapes = spectra.spectral_shape(studied.log_power)
+            pooled_shapes = shapes[:, :: TRAINING_POOL_STRIDE if self.training else 1]
+            pitches = (studied.weights * self.guide.pitch_distribution(pooled_shapes)).sum(dim=1)
+        bands = self.pool_norm(studied.pooled(self.pool, self.encode(studied.features)))
+        timbre = self.timbre_norm(studied.pooled(self.timbre, studied.features[..., 1].contiguous()))
+        return Speaker(bands, timbre, torch.log(PITCHES * pitches + 0.05), shapes, studied.voice_print)
 
-        def pooled(mlp: Mlp, frames: Tensor) -> Tensor:
-            # The last layer is linear, so it can follow the average.
-            hidden = functional.silu(mlp.expand(frames))
-            return mlp.project((weights.mT @ hidden.flatten(2)).view(-1, *hidden.shape[2:]))
+    def forward(self, mixture: Tensor, speaker: Speaker, lookahead: bool, feedback_passes: int = 0) -> Estimate:
+        heard = self.observe(mixture, speaker.voice_print)
+        shapes, loudness = spectra.spectral_shape(heard.log_power), spectra.loudness(heard.level)
+        cues = self.gather_cues(heard.features, shapes, loudness, heard.evidence, speaker)
+        x = cues.x
+        for _ in range(feedback_passes):
+            with torch.no_grad():
+                # Each frame hears the one before it as masked without the lookahead, which has to wait for later ones.
+                states, _, gain_bias = self.separate(cues._replace(x=x), speaker)
+                mask = torch.complex(*self.decoder(states, gain_bias)).transpose(0, 1)
+                output, level = (per_voice(each, len(mask), dim=0) for each in (mixture, heard.level))
+                fed_back = spectra.bin_features(mask * output, level).transpose(0, 1)[:-1]
+            x = cues.x + functional.pad(self.feedback(self.encode(fed_back)), (0, 0, 0, 0, 0, 0, 1, 0))
+        x, pitch_logits, gain_bias = self.separate(cues._replace(x=x), speaker)
+        x = self.lookahead(x) if lookahead else x
+        return self.estimate(self.judge(x, heard.evidence, self.decoder(x, gain_bias)), pitch_logits)
 
-        bands = self.pool_norm(pooled(self.pool, self.encode(features)))
-        timbre = self.timbre_norm(pooled(self.timbre, features[..., 1].contiguous()))
-        return Speaker(bands, timbre, torch.log(PITCHES * pitches + 0.05), shapes)
-
-    def forward(self, mixture: Tensor, speaker: Speaker, lookahead: bool, output: Tensor | None = None) -> Estimate:
-        """Masks spectra [mixtures, frames, BINS] once for each of the speakers that follow one another per mixture.
-
-        `output` is an earlier estimate of the result; each frame hears the one before it.
-        """
-        with torch.autocast(mixture.device.type, enabled=False):
-            level = spectra.running_power(mixture)
-            features = spectra.bin_features(mixture, level).transpose(0, 1)
-            shapes = spectra.spectral_shape(mixture, level)
-        feedback = None
-        if output is not None:
-            fed_back = spectra.bin_features(output, level.repeat_interleave(len(output) // len(mixture), dim=0))
-            feedback = functional.pad(
-                self.feedback(self.encode(fed_back.transpose(0, 1)[:-1])), (0, 0, 0, 0, 0, 0, 1, 0)
-            )
-        outputs = self.separate(features, shapes, spectra.loudness(level), speaker, lookahead, feedback)
-        mask, pitch_logits, activity = (each.transpose(0, 1) for each in outputs)
-        return Estimate(torch.view_as_complex(mask), pitch_logits, activity)
-
-    def separate(
-        self,
-        features: Tensor,
-        shapes: Tensor,
-        loudness: Tensor,
-        speaker: Speaker,
-        lookahead: bool,
-        feedback: Tensor | None,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The network proper, on real numbers: an `Estimate` with the frames first."""
-        voices = len(speaker.bands) // len(shapes)
-
-        def per_voice(frames_first: Tensor) -> Tensor:
-            return frames_first.repeat_interleave(voices, dim=1)
-
+    def gather_cues(
+        self, features: Tensor, shapes: Tensor, loudness: Tensor, evidence: Tensor, speaker: Speaker
+    ) -> Cues:
+        batch = len(speaker.bands)
         with torch.autocast(shapes.device.type, enabled=False):
-            salience = per_voice(self.guide.salience(shapes).transpose(0, 1))
-            shapes = shapes.repeat_interleave(voices, dim=0)
+            salience = per_voice(self.guide.salience(shapes).transpose(0, 1), batch)
+            shapes = per_voice(shapes, batch, dim=0)
             similarity = shapes @ speaker.shapes.transpose(1, 2)
         recalled = torch.softmax(self.cue_log_temperature.exp() * similarity, dim=-1) @ speaker.shapes
         cue = 10 * torch.stack([recalled, recalled - shapes.to(recalled.dtype)], dim=-1).transpose(0, 1)
 
-        x = self.encode(features)
-        x = x + (loudness.transpose(0, 1) * self.loudness).unsqueeze(-2).to(x.dtype)
-        x = per_voice(self.lookahead(x) if lookahead else x) + self.cue(cue)
-        if feedback is not None:
-            x = x + feedback
+        x = per_voice(self.encode(features), batch) + self.cue(cue)
+        whole_frame = per_voice(loudness.transpose(0, 1), batch) * self.loudness + self.evidence(evidence)
+        timbre = per_voice(self.timbre(features[..., 1].contiguous()), batch)
+        return Cues(x + whole_frame.unsqueeze(-2).to(x.dtype), salience, timbre)
 
+    def separate(self, cues: Cues, speaker: Speaker) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns the band states, the pitch logits and the bias of the low bins' gain."""
         first, *later = self.blocks
-        timbre = per_voice(self.timbre(features[..., 1].contiguous()))
-        x, pitch_logits, gain_bias = self.guide(first(x, speaker), salience, timbre, speaker)
+        x, pitch_logits, gain_bias = self.guide(first(cues.x, speaker), cues.salience, cues.timbre, speaker)
         for block in later:
             x = block(x, speaker)
-        activity = self.activity(self.activity_norm(x.mean(dim=-2))).squeeze(-1).float()
-        return self.decoder(x, gain_bias), pitch_logits, activity
+        return x, pitch_logits, gain_bias

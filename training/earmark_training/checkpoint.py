@@ -11,6 +11,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from .ar_bsnet import ArBsNet
+from .separator import Separator
+from .swiftnet import Sizes, SwiftNet
+
+REPOSITORY = Path(__file__).parent.parent.parent
+SHIPPED = REPOSITORY / "assets/ar-bsnet.safetensors"
+
 
 @dataclass
 class Progress:
@@ -26,12 +33,20 @@ def save(model: nn.Module, progress: Progress, path: Path) -> None:
     unfinished.replace(path)
 
 
-def load(model: nn.Module, path: Path) -> Progress:
+def load_recogniser(model: Separator, path: Path) -> None:
+    """From any checkpoint that holds one."""
+    weights = {name: each for name, each in load_file(path).items() if name.startswith("recogniser.")}
+    nn.ModuleDict({"recogniser": model.recogniser}).load_state_dict(weights)
+
+
+def load(path: Path) -> tuple[Separator, Progress]:
     """Layers that the file lacks keep their initial values, so a model can grow without losing training."""
-    missing, unexpected = model.load_state_dict(load_file(path), strict=False)
-    if unexpected:
-        raise ValueError(f"{path} holds weights that this model lacks: {', '.join(unexpected)}")
-    if missing:
-        print(f"new weights: {', '.join(missing)}")
+    weights = load_file(path)
+    model = SwiftNet(Sizes(*weights["sizes"].int().tolist())) if "sizes" in weights else ArBsNet()
+    load_recogniser(model, SHIPPED)
+    missing, unused = model.load_state_dict(weights, strict=False)
+    for kind, names in (("new", missing), ("unused", unused)):
+        if names:
+            print(f"{kind} layers: {', '.join(sorted({name.split('.')[0] for name in names}))}")
     with safe_open(path, "pt") as file:
-        return Progress(**json.loads(file.metadata()["progress"]))
+        return model, Progress(**json.loads(file.metadata()["progress"]))

@@ -10,6 +10,7 @@ from .units import BINS, LOW_BINS
 LOW_BANDS, LOW_BAND_BINS, LOW_BAND_MARGIN = 16, 8, 4
 HIGH_BANDS, HIGH_BAND_BINS = 4, 32
 BANDS = LOW_BANDS + HIGH_BANDS
+# The frames of a lookahead that fit 96 ms.
 CHUNK = 4
 
 
@@ -49,8 +50,14 @@ class BandSplit(nn.Module):
         return torch.cat([self.low(low), self.high(high)], dim=-2)
 
 
+def bounded_mask(logit: Tensor, real: Tensor, imaginary: Tensor) -> tuple[Tensor, Tensor]:
+    """A sigmoid gain times a correction near one."""
+    gain = logit.sigmoid()
+    return gain * (1 + 0.5 * real.tanh()), gain * imaginary.tanh()
+
+
 class MaskDecoder(nn.Module):
-    """Band states to a bounded complex mask, [..., BINS, 2]: a sigmoid gain times a correction near one."""
+    """Band states to a bounded complex mask."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -60,12 +67,11 @@ class MaskDecoder(nn.Module):
         for head in (self.low, self.high):
             head.project.weight.data *= 0.1
 
-    def forward(self, bands: Tensor, low_gain_bias: Tensor) -> Tensor:
+    def forward(self, bands: Tensor, low_gain_bias: Tensor) -> tuple[Tensor, Tensor]:
         low, high = (part.contiguous() for part in self.norm(bands).split([LOW_BANDS, HIGH_BANDS], dim=-2))
         planes = [out.unflatten(-1, (3, -1)).movedim(-2, 0).flatten(-2) for out in (self.low(low), self.high(high))]
         logit, real, imaginary = torch.cat(planes, dim=-1).float()
-        gain = torch.sigmoid(logit + functional.pad(low_gain_bias, (0, BINS - LOW_BINS)))
-        return torch.stack([gain * (1 + 0.5 * real.tanh()), gain * imaginary.tanh()], dim=-1)
+        return bounded_mask(logit + functional.pad(low_gain_bias, (0, BINS - LOW_BINS)), real, imaginary)
 
 
 class ResidualLstm(nn.Module):
@@ -87,9 +93,10 @@ class ResidualLstm(nn.Module):
 class Lookahead(ResidualLstm):
     """A BiLSTM inside each chunk of frames, from zero state, so no frame sees past its own chunk."""
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, chunk: int) -> None:
         super().__init__(width, hidden, bidirectional=True)
+        self.chunk = chunk
         self.project.weight.data *= 0.3
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(1, 2).unflatten(0, (-1, CHUNK))).reshape(x.shape)
+        return super().forward(x.flatten(1, 2).unflatten(0, (-1, self.chunk))).reshape(x.shape)

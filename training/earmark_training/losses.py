@@ -5,13 +5,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from . import spectra
-from .ar_bsnet import Estimate, Guide
+from .ar_bsnet import ArBsNet, Guide
+from .separator import Estimate, Separator
 from .units import HOP
 
 SNR_CEILING_DB, PAUSE_CEILING_DB, SPECTRAL_CEILING_DB = 38, 38, 22
 # A solo voice's gradient points one way in every bin and would drown the mixtures', so good results count less.
 SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.2
-PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT, ACTIVITY_WEIGHT = 0.05, 0.1, 0.7, 0.5
+PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT = 0.03, 0.1, 0.7
+# These three train the judge. The ratio of the first two sets how sure it must be before it mutes.
+GATE_WEIGHT, MUTED_WEIGHT, VERDICT_WEIGHT = 0.12, 0.06, 1.0
+# The owner counts as alone when all else has less than this share of their mean power.
+ALONE_BELOW = 1e-3
 
 
 def error_db(error: Tensor, reference: Tensor, ceiling_db: float) -> Tensor:
@@ -26,7 +31,7 @@ def energy(audio: Tensor) -> Tensor:
 def pitch_loss(guide: Guide, logits: Tensor, target: Tensor) -> Tensor:
     """Cross-entropy against the clean voices' own salience; rows 2n and 2n + 1 are each other's rivals."""
     frame_power = spectra.power(target).mean(dim=-1)
-    labels = guide.pitch_distribution(spectra.spectral_shape(target, frame_power.unsqueeze(-1) + 1e-12))
+    labels = guide.pitch_distribution(spectra.spectral_shape(spectra.log_power(target, frame_power[..., None] + 1e-12)))
     weights = (frame_power / (frame_power.mean(dim=-1, keepdim=True) + 1e-12)).sqrt() * labels.amax(dim=-1).sqrt()
 
     def with_rival(own: Tensor) -> Tensor:
@@ -36,7 +41,7 @@ def pitch_loss(guide: Guide, logits: Tensor, target: Tensor) -> Tensor:
     return -(weights * (with_rival(labels) * logits.log_softmax(dim=-1)).sum(dim=-1)).sum() / (weights.sum() + 1e-6)
 
 
-def training_loss(guide: Guide, estimate: Estimate, mixture: Tensor, target_audio: Tensor) -> dict[str, Tensor]:
+def training_loss(model: Separator, estimate: Estimate, mixture: Tensor, target_audio: Tensor) -> dict[str, Tensor]:
     """`mixture` is spectra and `target_audio` samples, both with one row per enrolled voice."""
     scale = spectra.power(mixture).mean(dim=(1, 2)).add(1e-20).rsqrt()
     mixture, target_audio = mixture * scale[:, None, None], target_audio * scale[:, None]
@@ -58,18 +63,30 @@ def training_loss(guide: Guide, estimate: Estimate, mixture: Tensor, target_audi
     frame_power = target_power.sum(dim=-1)
     relative = frame_power / (frame_power.mean(dim=-1, keepdim=True) + 1e-12)
     pause = functional.max_pool1d(relative, 9, 1, 4) < 1e-5
-    heard, let_through = ((power.sum(dim=-1) * pause).sum(dim=-1) for power in (spectra.power(mixture), output_power))
-    pause_share = pause.float().mean(dim=-1).sqrt()
-    leak = pause_share * error_db(let_through, heard + 1e-2, PAUSE_CEILING_DB)
+    heard = spectra.power(mixture).sum(dim=-1)
+
+    def leak(let_through: Tensor) -> Tensor:
+        attenuation = error_db((let_through * pause).sum(dim=-1), (heard * pause).sum(dim=-1) + 1e-2, PAUSE_CEILING_DB)
+        return (pause.float().mean(dim=-1).sqrt() * attenuation).mean()
+
+    muted = error_db(((1 - estimate.kept).square() * frame_power).sum(dim=-1), frame_power.sum(dim=-1), SNR_CEILING_DB)
 
     speaking = functional.max_pool1d(relative, 5, 1, 2) > 1e-2
-    activity = functional.binary_cross_entropy_with_logits(
-        estimate.activity_logits, speaking.float(), (speaking | pause).float()
+    rest = functional.max_pool1d(spectra.power(mixture - target).sum(dim=-1), 5, 1, 2)
+    alone = rest < ALONE_BELOW * frame_power.mean(dim=-1, keepdim=True)
+    verdicts = functional.binary_cross_entropy_with_logits(
+        estimate.verdicts,
+        torch.stack([speaking, alone], dim=-1).float(),
+        torch.stack([speaking | pause, ~pause], dim=-1).float(),
     )
-    return {
+    losses = {
         "snr": (snr * present).mean(),
         "spectral": SPECTRAL_WEIGHT * (spectral * present).mean(),
-        "pause": PAUSE_WEIGHT * leak.mean(),
-        "pitch": PITCH_WEIGHT * pitch_loss(guide, estimate.pitch_logits, target),
-        "activity": ACTIVITY_WEIGHT * activity,
+        "pause": PAUSE_WEIGHT * leak(output_power.sum(dim=-1)),
+        "gate": GATE_WEIGHT * leak(estimate.kept.square() * heard),
+        "muted": MUTED_WEIGHT * (muted * present).mean(),
+        "verdicts": VERDICT_WEIGHT * verdicts,
     }
+    if isinstance(model, ArBsNet) and estimate.pitch_logits is not None:
+        losses["pitch"] = PITCH_WEIGHT * pitch_loss(model.guide, estimate.pitch_logits, target)
+    return losses

@@ -1,7 +1,7 @@
 """Draws training scenes: a mixture, and two enrolled voices with what each should keep of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,11 @@ ENROLLMENT_SAMPLES = 320 * HOP
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
 EXCITED_PACES = (36, 40, 42, 45, 48, 54)
 FADE_SAMPLES = RATE // 50
+SCENE_SHARES = {"overlap": 0.45, "room": 0.13, "turns": 0.06, "bleed": 0.11, "noise": 0.13, "solo": 0.1, "shout": 0.02}
+# That the talkers are from one corpus, and that they are twins. Shouting and noise hide who it is, and muting the
+# owner is the worse mistake, so their stranger is an easy one.
+ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "shout": (0.2, 0), "noise": (0, 0)}
+ROOM_CHANCES = {"overlap": 0.04, "room": 1, "noise": 0.15}
 
 
 class Scene(NamedTuple):
@@ -61,22 +66,24 @@ class Mixer:
     def pick(self, recordings: list[Recording]) -> Recording:
         return recordings[self.rng.integers(len(recordings))]
 
-    def talkers(self) -> list[Talker]:
-        """Three people, usually from one corpus and often of similar pitch, so that timbre has to be learned."""
-        weights = self.weights.copy()
+    def talkers(self, kind: str) -> list[Talker]:
+        """Three people. Being from one corpus, or twins in pitch and pace, they can only be told apart by timbre."""
+        corpus_chance, twin_chance = ALIKE_CHANCES.get(kind, (0.75, 0.15))
+        weights, twins = self.weights.copy(), not self.easy and self.chance(twin_chance)
         talkers: list[Talker] = []
         for _ in range(3):
             index = self.rng.choice(len(weights), p=weights / weights.sum())
             # One person may be in several meetings.
             weights[self.names == self.names[index]] = 0
             if not talkers:
-                if self.chance(0.75):
+                if self.chance(corpus_chance):
                     weights *= np.where(self.groups == self.groups[index], 1, 1e-6)
-                if not self.easy and self.chance(0.15):
+                if twins:
                     weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < 1 / 3, 1, 1e-3)
             voice = self.corpus.voices[index]
             spoken, enrolled = (voice.recordings[n] for n in self.rng.permutation(len(voice.recordings))[:2])
-            talkers.append(Talker(voice, int(self.rng.choice(VOICE_PACES)), spoken, enrolled))
+            pace = talkers[0].pace if twins and talkers else int(self.rng.choice(VOICE_PACES))
+            talkers.append(Talker(voice, pace, spoken, enrolled))
         return talkers
 
     def place(self, room_chance: float, spread_db: float, narrow_chance: float) -> Place:
@@ -107,7 +114,7 @@ class Mixer:
 
     def background(self, samples: int, place: Place) -> Audio:
         """Noise or music at unit level."""
-        recordings = self.corpus.music if self.chance(0.3) else self.corpus.noises
+        recordings = self.corpus.music if self.chance(0.35) else self.corpus.noises
         if not recordings:
             return self.hiss(samples, place)
         pace = int(self.rng.choice((24, 28, 32, 32, 36, 40)))
@@ -121,7 +128,7 @@ class Mixer:
 
     def enrollment(self, talker: Talker) -> Audio:
         """Degraded independently of the mixture, so that room and microphone say nothing of who is who."""
-        place = self.place(room_chance=0.2, spread_db=self.rng.uniform(0, 3), narrow_chance=0.09)
+        place = self.place(room_chance=0.2, spread_db=max(0, self.rng.uniform(-2, 3)), narrow_chance=0.09)
         count = ENROLLMENT_SAMPLES * talker.pace // PACE_UNIT
         dry = talker.enrolled.excerpt(self.rng, count)
         if self.chance(0.1):
@@ -132,7 +139,10 @@ class Mixer:
         return at_level(audio, SPEECH_RMS)
 
     def turns(self) -> list[tuple[float, float]]:
-        """Two turns in either order, with a gap or an overlap between them."""
+        """Two turns in either order with a gap or an overlap between them, or a remark during the second's turn."""
+        if self.chance(0.3):
+            start = self.rng.uniform(0, 0.5)
+            return [(start, start + self.rng.uniform(0.6, 1.2) * RATE / self.samples), (0, 1)]
         handover, overlap = self.rng.uniform(0.3, 0.7), self.rng.uniform(-0.1, 0.25)
         turns = [(0.0, handover + overlap), (handover - overlap, 1.0)]
         return turns if self.chance(0.5) else turns[::-1]
@@ -147,36 +157,38 @@ class Mixer:
 
     def scene(self) -> Scene:
         rng = self.rng
-        first, second, third = self.talkers()
-        place = self.place(room_chance=0.2, spread_db=rng.uniform(0, 2), narrow_chance=0.04)
+        kind = "overlap" if self.easy else rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values()))
+        first, second, third = self.talkers(kind)
+        place = self.place(ROOM_CHANCES.get(kind, 0.35), spread_db=max(0, rng.uniform(-1.5, 2)), narrow_chance=0.04)
         if first.voice.from_meeting:
             # A real recording is remixed with its own room, microphone and noise.
             place = Place(None, False, Microphone.flat())
-        kind = "overlap" if self.easy else rng.choice(["overlap", "turns", "bleed", "solo"], p=[0.72, 0.04, 0.1, 0.14])
         targets = np.zeros((2, self.samples), np.float32)
         rest = np.zeros(self.samples, np.float32)
-        noise_chance, noise_db = 0.18, (3, 22)
-        if kind == "solo":
+        noise_chance, noise_db = 0.8 if kind == "room" else 0.12, (3, 25)
+        if kind in ("solo", "shout", "noise"):
             turn = (rng.uniform(-1.5, 0.4), rng.uniform(0.6, 2.5))
-            targets[0] = self.speech(first, place, turn, shout=0.2)
-            noise_chance, noise_db = 0.65, (-3, 12)
+            targets[0] = self.speech(first, place, turn, shout=1 if kind == "shout" else 0)
+            noise_chance, noise_db = (1, (-3, 12)) if kind == "noise" else (0.1, (10, 30))
         elif kind == "bleed":
             own_turn, other_turn = self.turns()
             targets[0] = self.speech(first, Place(None, False, place.microphone), own_turn)
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
-            below_db = rng.uniform(5, 16) if self.chance(0.55) else rng.uniform(16, 32)
+            below_db = rng.uniform(5, 16) if self.chance(0.55) else rng.uniform(16, 36)
             bleed = self.speech(second, across, other_turn) * gain(-below_db)
             if below_db < 14:
                 targets[1] = bleed
             else:
                 # Nobody enrolls a voice that faint, so the second enrollment is a stranger's.
                 rest, second = bleed, third
-            noise_db = (20, 45)
+            noise_chance, noise_db = 0.5 if below_db > 16 else 0.1, (30, 50)
         else:
             turns = self.turns() if kind == "turns" else self.overlapping_turns()
             targets[0] = self.speech(first, place, turns[0])
+            if kind == "room" and place.room and self.chance(0.4):
+                place = replace(place, room=self.pick(self.corpus.rooms))
             targets[1] = self.speech(second, place, turns[1]) * gain(rng.uniform(-6, 6))
-            if not self.easy and self.chance(0.06):
+            if not self.easy and self.chance(0.35 if kind == "room" else 0.02):
                 rest = self.speech(third, place) * gain(-rng.uniform(2, 15))
         if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
             rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))

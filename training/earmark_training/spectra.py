@@ -33,14 +33,19 @@ def power(spectra: Tensor) -> Tensor:
     return torch.addcmul(real * real, imaginary, imaginary)
 
 
-def delayed(frames: Tensor) -> Tensor:
-    return functional.pad(frames, (0, 0, 1, -1))
+def delayed(frames: Tensor, delay: int = 1) -> Tensor:
+    return functional.pad(frames, (0, 0, delay, -delay))
+
+
+def frame_ages(frames: int, device: torch.device) -> Tensor:
+    """How long before each row's frame each column's lies, and zero for later ones."""
+    steps = torch.arange(frames, device=device)
+    return (steps[:, None] - steps).clamp(0, 1000)
 
 
 def running_power(spectra: Tensor) -> Tensor:
     """A causal average of the power per bin, [..., frames, 1], unbiased from the first frame."""
-    steps = torch.arange(spectra.shape[-2], device=spectra.device)
-    weights = (LEVEL_MEMORY ** (steps[:, None] - steps).clamp(0, 1000)).tril()
+    weights = (LEVEL_MEMORY ** frame_ages(spectra.shape[-2], spectra.device)).tril()
     weights /= weights.sum(dim=1, keepdim=True)
     return (power(spectra).mean(dim=-1) @ weights.T + POWER_FLOOR).unsqueeze(-1)
 
@@ -49,26 +54,33 @@ def loudness(level: Tensor) -> Tensor:
     return 0.15 * torch.log(level / SPEECH_POWER)
 
 
+def log_power(spectra: Tensor, level: Tensor) -> Tensor:
+    return torch.log(power(spectra) / level + 1e-7)
+
+
+def magnitudes(log_power: Tensor) -> list[Tensor]:
+    """Compressed, and as a logarithm."""
+    return [torch.exp(0.15 * log_power), 0.2 * log_power + 1]
+
+
 def bin_features(spectra: Tensor, level: Tensor, stride: int = 1) -> Tensor:
     """[..., frames, BINS, FEATURES]: magnitude twice, and the phase steps along time and frequency."""
     relative = spectra * level.rsqrt()
     relative, earlier = relative[..., ::stride, :], delayed(relative)[..., ::stride, :]
-    log_power = torch.log(power(relative) + 1e-7)
-    compressed = torch.exp(0.15 * log_power)
+    planes = magnitudes(log_power(spectra[..., ::stride, :], level[..., ::stride, :]))
     # A steady tone at the centre of an odd bin turns by half a circle in one hop.
     expected_turn = 1 - 2 * (torch.arange(BINS, device=spectra.device) % 2)
     time_step = relative * earlier.conj() * expected_turn
     bin_step = relative * functional.pad(relative, (1, -1)).conj()
-    planes = [compressed, 0.2 * log_power + 1]
     for step in (time_step, bin_step):
-        scale = compressed * (power(step) + 1e-14).rsqrt()
+        scale = planes[0] * (power(step) + 1e-14).rsqrt()
         planes += [step.real * scale, step.imag * scale]
     return torch.stack(planes, dim=-1)
 
 
-def spectral_shape(spectra: Tensor, level: Tensor) -> Tensor:
+def spectral_shape(log_power: Tensor) -> Tensor:
     """Each frame's square-root magnitude at unit length."""
-    return unit_length((power(spectra) / level).sqrt().sqrt())
+    return unit_length(torch.exp(0.25 * log_power))
 
 
 def unit_length(vectors: Tensor) -> Tensor:

@@ -1,16 +1,16 @@
-"""Trains AR-BSNet on mixtures made on the fly. Run it again to resume; use torchrun for several cores or GPUs."""
+"""Trains a model on mixtures made on the fly. Run it again to resume; use torchrun for several cores or GPUs."""
 
 import argparse
-import ctypes
+import itertools
 import json
 import math
 import os
 import signal
-import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +20,24 @@ from torch.utils.data import DataLoader
 
 from . import checkpoint, fused_lstm, spectra
 from .ar_bsnet import ArBsNet
-from .corpus import DEFAULT_CACHE, Corpus, load_meetings, load_recordings, load_voices
-from .layers import CHUNK
+from .corpus import load_voices
+from .descent import Descent, prepare_device
 from .losses import training_loss
 from .mixer import Scenes
+from .separator import Separator
+from .sources import load_corpus, parse_with_sources
+from .swiftnet import SIZES, SwiftNet
 from .units import HOP, RATE
 from .validation import validate
 
+MODELS: dict[str, Callable[[], Separator]] = {"ar-bsnet": ArBsNet} | {
+    f"swiftnet-{name}": partial(SwiftNet, sizes) for name, sizes in SIZES.items()
+}
 EASY_HOURS = 3
-WARM_UP_STEPS = 30
+WARM_UP_STEPS = 40
 LIVE_SHARE = 0.25
+# Some steps take fewer and longer mixtures, or the recurrent state drifts in a long stream.
+LONG_STRETCH, SHORT_STEPS_PER_LONG = 3, 4
 REPORT_SECONDS = 120
 REPORTS_PER_VALIDATION = 8
 
@@ -38,93 +46,46 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
     add("checkpoint", type=Path, help="written every two minutes, and resumed if it exists")
-    add("--corpus", type=Path, help="a folder with speech/train, noise/train, music/train, rooms/train and speech/dev")
-    for name, holds in (
-        ("voices", "a folder per voice"),
-        ("meetings", "recordings with RTTM turns"),
-        ("noise", "noise"),
-        ("music", "music"),
-        ("rooms", "impulse responses"),
-    ):
-        add(f"--{name}", type=Path, nargs="+", default=[], help=f"more folders that hold {holds}")
-    add("--validate", type=Path, nargs="+", default=[], help="folders of held-out voices to score")
-    add("--cache", type=Path, default=DEFAULT_CACHE, help="where decoded audio is kept")
+    add("--model", choices=MODELS, default="ar-bsnet", help="what a run from nothing trains")
     add("--start-from", type=Path, help="the checkpoint that a new run branches from")
+    add("--recogniser", type=Path, help="a file whose recogniser replaces the checkpoint's or the shipped one")
     add("--hours", type=float, default=math.inf, help="stop at this total of mixtures")
     add("--minutes", type=float, default=math.inf, help="stop after this long")
     add("--decay", action="store_true", help="lower the learning rate to zero at --hours")
     add("--feedback", type=float, default=0.3, help="share of steps that hear the output of a gradient-free pass")
     add("--learning-rate", type=float, default=2e-3, help="before any decay")
-    add("--batch", type=int, default=5, help="mixtures per process and step")
-    add("--seconds", type=float, default=4, help="length of a mixture")
+    add("--batch", type=int, default=6, help="mixtures per process and step")
+    add("--seconds", type=float, default=4, help="length of most mixtures")
     add("--workers", type=int, default=0, help="mixing processes; a GPU needs several")
-    args = parser.parse_args()
+    args = parse_with_sources(parser)
     if args.decay and math.isinf(args.hours):
         parser.error("--decay needs --hours")
-    if args.corpus:
-        for name, folder in (("voices", "speech"), ("noise", "noise"), ("music", "music"), ("rooms", "rooms")):
-            setattr(args, name, [args.corpus / folder / "train", *getattr(args, name)])
-        args.validate = args.validate or [args.corpus / "speech/dev"]
-    if not (args.voices or args.meetings):
-        parser.error("give --corpus, --voices or --meetings")
     return args
 
 
-def prepare_device() -> tuple[torch.device, bool]:
-    """Returns this process's device, and whether bfloat16 is fast on it."""
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-        return torch.device("cuda"), torch.cuda.is_bf16_supported()
-    torch.set_flush_denormal(True)
-    if sys.platform == "linux":
-        # Keeping freed memory spares every step its page faults, which otherwise take half the time.
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, -1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-    return torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
-
-
-def optimisers(model: ArBsNet) -> list[torch.optim.Optimizer]:
-    def is_matrix(parameter: Tensor) -> bool:
-        return parameter.ndim == 2 and min(parameter.shape) > 1
-
-    matrices = [each for each in model.parameters() if is_matrix(each)]
-    others = [each for each in model.parameters() if not is_matrix(each)]
-    return [
-        torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
-    ]
+def starting_point(args: argparse.Namespace) -> tuple[Separator, checkpoint.Progress]:
+    torch.manual_seed(0)
+    source = args.checkpoint if args.checkpoint.exists() else args.start_from
+    model, progress = checkpoint.load(source) if source else (MODELS[args.model](), checkpoint.Progress())
+    if args.recogniser or not source:
+        checkpoint.load_recogniser(model, args.recogniser or checkpoint.SHIPPED)
+    if not args.decay:
+        progress.decay_from_hours = None
+    elif progress.decay_from_hours is None or source != args.checkpoint:
+        progress.decay_from_hours = progress.hours
+    return model, progress
 
 
 def backpropagate(
-    model: ArBsNet, batch: list[Tensor], lookahead: bool, feedback: bool, bfloat16: bool
+    model: Separator, batch: list[Tensor], lookahead: bool, feedback: bool, bfloat16: bool
 ) -> dict[str, Tensor]:
     audio, targets, enrollments = batch
     mixture, enrollment = spectra.analyse(audio), spectra.analyse(enrollments.flatten(0, 1))
-    per_voice = mixture.repeat_interleave(2, dim=0)
     with torch.autocast(audio.device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False):
-        speaker = model.enroll(enrollment)
-        output = None
-        if feedback:
-            with torch.no_grad():
-                output = model(mixture, speaker, lookahead).mask * per_voice
-        estimate = model(mixture, speaker, lookahead, output)
-    losses = training_loss(model.guide, estimate, per_voice, targets.flatten(0, 1))
+        estimate = model(mixture, model.enroll(enrollment), lookahead, int(feedback))
+    losses = training_loss(model, estimate, mixture.repeat_interleave(2, dim=0), targets.flatten(0, 1))
     torch.stack(list(losses.values())).sum().backward()
     return losses
-
-
-def average_gradients(model: ArBsNet) -> None:
-    gradients = [each.grad for each in model.parameters() if each.grad is not None]
-    flat = torch.cat([each.flatten() for each in gradients]) / distributed.get_world_size()
-    distributed.all_reduce(flat)
-    for gradient, averaged in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
-        gradient.copy_(averaged.view_as(gradient))
-
-
-def load_corpus(args: argparse.Namespace) -> Corpus:
-    backgrounds = (load_recordings(folders, args.cache) for folders in (args.noise, args.music, args.rooms))
-    return Corpus(load_voices(args.voices, args.cache) + load_meetings(args.meetings, args.cache), *backgrounds)
 
 
 def main() -> None:
@@ -143,24 +104,25 @@ def main() -> None:
 
     if device.type == "cpu" and not fused_lstm.enable(args.cache):
         print("training without the fused LSTM, which needs AVX-512 BF16 and rustc")
-    torch.manual_seed(0)
-    model = ArBsNet().to(device)
-    source = args.checkpoint if args.checkpoint.exists() else args.start_from
-    progress = checkpoint.load(model, source) if source else checkpoint.Progress()
-    if not args.decay:
-        progress.decay_from_hours = None
-    elif progress.decay_from_hours is None or source != args.checkpoint:
-        progress.decay_from_hours = progress.hours
-    all_optimisers = optimisers(model)
-    samples = round(args.seconds * RATE / HOP / CHUNK) * CHUNK * HOP
+    model, progress = starting_point(args)
+    descent = Descent(model.to(device), weight_decay=0.03)
+    samples = round(args.seconds * RATE / HOP / model.chunk) * model.chunk * HOP
 
     def batches() -> Iterator[list[Tensor]]:
         for easy, until in ((True, min(EASY_HOURS, args.hours)), (False, args.hours)):
             if progress.hours < until:
-                for batch in DataLoader(
-                    Scenes(corpus, samples, [progress.steps, rank], easy), args.batch, num_workers=args.workers
-                ):
-                    yield [part.to(device) for part in batch]
+                short, long = (
+                    iter(
+                        DataLoader(
+                            Scenes(corpus, stretch * samples, [progress.steps, rank, stretch], easy),
+                            max(1, args.batch // stretch),
+                            num_workers=args.workers,
+                        )
+                    )
+                    for stretch in (1, LONG_STRETCH)
+                )
+                for loader in itertools.cycle([short] * SHORT_STEPS_PER_LONG + [long]):
+                    yield [part.to(device) for part in next(loader)]
                     if progress.hours >= until:
                         break
 
@@ -182,19 +144,13 @@ def main() -> None:
     for step, batch in enumerate(batches(), 1):
         # Every process draws the same, so that all train the same layers.
         live, feedback = np.random.default_rng(progress.steps).random(2) < (LIVE_SHARE, args.feedback)
-        losses = backpropagate(model, batch, not live, feedback, bfloat16)
-        if processes > 1:
-            average_gradients(model)
+        losses = backpropagate(model, batch, not live, bool(feedback), bfloat16)
         rate = args.learning_rate * min(1, step / WARM_UP_STEPS)
         if progress.decay_from_hours is not None:
             rate *= (args.hours - progress.hours) / (args.hours - progress.decay_from_hours)
-        if torch.nn.utils.clip_grad_norm_(model.parameters(), 5).isfinite():
-            for optimiser in all_optimisers:
-                optimiser.param_groups[0]["lr"] = rate
-                optimiser.step()
-        model.zero_grad()
+        descent.step(rate)
 
-        hours = processes * args.batch * samples / RATE / 3600
+        hours = processes * batch[0].numel() / RATE / 3600
         progress.steps += 1
         progress.hours += hours
         totals.update({"steps": 1, "hours": hours} | {name: loss.item() for name, loss in losses.items()})

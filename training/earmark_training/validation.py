@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from . import spectra
-from .ar_bsnet import ArBsNet
 from .corpus import Corpus, Voice
 from .losses import energy, error_db
 from .mixer import Mixer, Scene
+from .separator import Separator
 from .units import HOP
 
 SCENES, BATCH, FRAMES = 64, 8, 256
@@ -21,14 +21,17 @@ def si_sdr(estimate: Tensor, target: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def extract(model: ArBsNet, mixture: Tensor, enrollments: Tensor, lookahead: bool) -> Tensor:
+def extract(model: Separator, mixture: Tensor, enrollments: Tensor, lookahead: bool) -> Tensor:
     spectrum = spectra.analyse(mixture)
     mask = model(spectrum, model.enroll(spectra.analyse(enrollments.flatten(0, 1))), lookahead).mask
     return spectra.synthesise(mask * spectrum.repeat_interleave(2, dim=0))
 
 
-def validate(model: ArBsNet, voices: list[Voice], device: torch.device) -> dict[str, float]:
-    """Mean decibels without feedback: two voices at once in both modes, and one voice as owner and as stranger."""
+def validate(model: Separator, voices: list[Voice], device: torch.device) -> dict[str, float]:
+    """Mean decibels without feedback: two voices at once in both modes, and one voice as owner and as stranger.
+
+    The last two also give the percentage of cases that failed.
+    """
     model.eval()
     mixer = Mixer(Corpus(voices, [], [], []), FRAMES * HOP, [0], easy=True)
     scores: dict[str, list[float]] = {"studio": [], "live": [], "alone": [], "absent": []}
@@ -43,4 +46,5 @@ def validate(model: ArBsNet, voices: list[Voice], device: torch.device) -> dict[
         scores["alone"] += si_sdr(solo[::2], spoken[::2]).tolist()
         scores["absent"] += (-error_db(energy(solo[1::2]), energy(spoken[::2]), 60)).tolist()
     model.train()
-    return {name: round(float(np.mean(values)), 2) for name, values in scores.items()}
+    failed = {f"{name}_failed": 100 * np.less(scores[name], least) for name, least in (("alone", 15), ("absent", 10))}
+    return {name: round(float(np.mean(values)), 2) for name, values in (scores | failed).items()}

@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from earmark_training import checkpoint, export, spectra
 from earmark_training.ar_bsnet import ArBsNet
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
 from earmark_training.mixer import Mixer
+from earmark_training.recogniser import PRINT, SPANS, evidence
+from earmark_training.soap import Soap
+from earmark_training.swiftnet import SIZES, SwiftNet
 from earmark_training.units import HOP
 
 
@@ -71,10 +74,19 @@ def test_the_stft_inverts():
     assert torch.allclose(spectra.synthesise(spectra.analyse(audio)), audio[:-HOP], atol=1e-5)
 
 
+def test_evidence_follows_a_change_of_voice_over_each_span():
+    owner, stranger = torch.eye(PRINT)[:2]
+    prints = torch.cat([owner.expand(300, -1), stranger.expand(4, -1)])[None]
+    likeness = (evidence(prints, torch.stack([3 * owner, stranger]))[..., :SPANS] + 2) / 4
+    assert likeness[299, 0].min() > 0.99 and likeness[299, 1].max() < 0.01
+    assert likeness[-1, 0, 0] < 0.01 and likeness[-1, 0, -1] > 0.99 and (likeness[-1, 0].diff() > 0).all()
+
+
+@pytest.mark.parametrize("make", [ArBsNet, lambda: SwiftNet(SIZES["compact"])])
 @pytest.mark.parametrize(("lookahead", "first_changed"), [(False, 10), (True, 8)])
-def test_no_frame_sees_past_its_chunk(lookahead, first_changed):
+def test_no_frame_sees_past_its_chunk(make, lookahead, first_changed):
     torch.manual_seed(0)
-    model, mixture = ArBsNet().eval(), spectra.analyse(torch.randn(1, 16 * HOP))
+    model, mixture = make().eval(), spectra.analyse(torch.randn(1, 16 * HOP))
     speaker, disturbed = model.enroll(mixture), mixture.clone()
     disturbed[:, 10:] *= 3j
     changed = (
@@ -83,31 +95,72 @@ def test_no_frame_sees_past_its_chunk(lookahead, first_changed):
     assert (changed > 1e-6).nonzero().min() == first_changed
 
 
+def test_soap_solves_a_problem_whose_inputs_differ_a_hundredfold_in_scale():
+    torch.manual_seed(0)
+    mixing = torch.logspace(0, -2, 16)[:, None] * torch.linalg.qr(torch.randn(16, 16))[0]
+    wanted, matrix = torch.randn(16, 8), torch.zeros(16, 8, requires_grad=True)
+    optimiser = Soap([matrix], weight_decay=0)
+    for step in range(600):
+        (torch.randn(64, 16) @ mixing @ (matrix - wanted)).square().mean().backward()
+        optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 600)
+        optimiser.step()
+        optimiser.zero_grad()
+    assert (matrix - wanted).norm() < 0.05 * wanted.norm()
+
+
+def run_trainer(folder, module, *options, launcher=()):
+    sources = ["--voices", folder / "voices", "--cache", folder / "cache"]
+    command = [sys.executable, *launcher, "-m", f"earmark_training.{module}", *options, *sources]
+    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    assert np.isfinite(list(report.values())).all()
+    return report
+
+
+def one_step(folder, path, *options, launcher=()):
+    tiny = ["--batch", "2", "--seconds", "0.5", "--minutes", "0", "--feedback", "1"]
+    run_trainer(folder, "train", path, *tiny, *options, launcher=launcher)
+    return checkpoint.load(path)
+
+
 def test_one_command_trains_and_resumes(folder, tmp_path):
-    def train(*launcher):
-        options = f"--voices {folder}/voices --cache {folder}/cache --batch 2 --seconds 0.5 --minutes 0 --feedback 1"
-        command = [
-            sys.executable,
-            *launcher,
-            "-m",
-            "earmark_training.train",
-            tmp_path / "run.safetensors",
-            *options.split(),
-        ]
-        report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-        assert np.isfinite(list(report.values())).all()
-        model = ArBsNet()
-        return checkpoint.load(model, tmp_path / "run.safetensors"), model.feedback.weight
-
-    first, first_weights = train()
-    second, second_weights = train("-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1")
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    first_model, first = one_step(folder, tmp_path / "run.safetensors")
+    second_model, second = one_step(folder, tmp_path / "run.safetensors", launcher=torchrun)
     assert (first.steps, second.steps, second.hours) == (1, 2, pytest.approx(3 * first.hours))
-    assert first_weights.any() and not torch.equal(first_weights, second_weights)
+    assert first_model.feedback.bias.any()
+    assert not torch.equal(first_model.feedback.bias, second_model.feedback.bias)
 
 
-def test_the_engines_vectors_are_those_of_the_shipped_weights(tmp_path):
-    export.export(export.REPOSITORY / "assets/ar-bsnet.safetensors", tmp_path / "weights", tmp_path / "vectors")
-    committed = load_file(export.REPOSITORY / "dsp-core/tests/data/parity.safetensors")
-    assert all(
-        torch.allclose(vector, committed[name], atol=1e-4) for name, vector in load_file(tmp_path / "vectors").items()
+def test_swiftnet_trains_around_a_new_recogniser_which_stays_frozen(folder, tmp_path):
+    recogniser = tmp_path / "recogniser.safetensors"
+    assert "error_2_s" in run_trainer(
+        folder, "train_recogniser", recogniser, "--steps", "2", "--validate", folder / "voices"
     )
+    model, _ = one_step(folder, tmp_path / "run.safetensors", "--model", "swiftnet-compact", "--recogniser", recogniser)
+    assert isinstance(model, SwiftNet) and model.fuse_print.bias.any()
+    assert all(torch.equal(model.state_dict()[name], weights) for name, weights in load_file(recogniser).items())
+
+
+def test_a_checkpoint_from_before_the_judge_resumes_with_its_weights(folder, tmp_path):
+    shipped, path = load_file(checkpoint.SHIPPED), tmp_path / "old.safetensors"
+    old = {name: each for name, each in shipped.items() if not name.startswith(("judge", "recogniser", "evidence"))}
+    save_file(old | {"activity.bias": torch.zeros(1)}, path, {"progress": '{"steps": 9, "hours": 124}'})
+    model, progress = one_step(folder, path)
+    assert progress.steps == 10 and torch.allclose(model.guide.frame.weight, old["guide.frame.weight"], atol=1e-3)
+    assert torch.equal(load_file(path)["recogniser.project.weight"], shipped["recogniser.project.weight"])
+
+
+def assert_same_vectors(fresh, name):
+    committed = load_file(export.VECTORS / f"{name}.safetensors")
+    assert fresh.keys() == committed.keys()
+    assert all(torch.allclose(vector, committed[name], atol=1e-4) for name, vector in fresh.items())
+
+
+def test_the_engines_vectors_are_those_of_the_shipped_weights():
+    assert_same_vectors(export.ar_bsnet_vectors(checkpoint.load(checkpoint.SHIPPED)[0]), "parity")
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_swiftnets_vectors_are_those_of_their_recipes(size):
+    recipes = load_file(export.VECTORS / f"swiftnet-{size}.safetensors")
+    assert_same_vectors(export.swiftnet_vectors(size, recipes), f"swiftnet-{size}")

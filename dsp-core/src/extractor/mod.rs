@@ -6,11 +6,11 @@ mod pipeline;
 pub use controls::{Controls, Mode, Output};
 pub use pipeline::Frame;
 
-use crate::model::CHUNK;
+use crate::model::STUDIO_CHUNK;
 use crate::signal::{MODEL_HOP, MODEL_RATE};
 use crate::{Error, Model, Result, Speaker};
 use controls::Ramp;
-use pipeline::{Pipeline, RING_HOPS};
+use pipeline::Pipeline;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -83,8 +83,15 @@ impl Extractor {
     }
 
     /// The delay from input to output in samples, in the mode that was last set.
+    ///
+    /// It is [`Mode::latency`], unless the model was loaded from weights with a longer lookahead than the shipped ones.
     pub fn latency(&self) -> usize {
-        self.controls.mode.latency(self.rate)
+        self.latency_in(self.controls.mode)
+    }
+
+    fn latency_in(&self, mode: Mode) -> usize {
+        let further_hops = if mode == Mode::Studio { self.pipeline.chunk().saturating_sub(STUDIO_CHUNK) } else { 0 };
+        mode.latency(self.rate) + further_hops * self.hop
     }
 
     /// How many channels it was made for.
@@ -145,15 +152,15 @@ impl Extractor {
 
     /// The samples between a hop's arrival and the first output that needs its work.
     fn slack(&self) -> usize {
-        let hops_waited = if self.mode == Mode::Studio { CHUNK + 1 } else { 2 };
-        (self.mode.latency(self.rate) - hops_waited * self.hop).min(self.hop - 1)
+        let hops_waited = if self.mode == Mode::Studio { self.pipeline.chunk() + 1 } else { 2 };
+        (self.latency_in(self.mode) - hops_waited * self.hop).min(self.hop - 1)
     }
 
     /// The ring positions of the next input sample and of the next output sample.
     fn positions(&self) -> (usize, usize) {
-        let ring = RING_HOPS * self.hop;
+        let ring = self.pipeline.ring_hops * self.hop;
         let write = (self.clock % ring as u64) as usize;
-        (write, (write + ring - self.mode.latency(self.rate)) % ring)
+        (write, (write + ring - self.latency_in(self.mode)) % ring)
     }
 
     fn samples_to_next_event(&self) -> usize {

@@ -1,13 +1,11 @@
-//! The work of one hop, in stages: analyse the newest frame, separate an older one, and synthesise that.
+//! The work of one hop, in stages: analyse and hear the newest frame, then finish and synthesise the one that is due.
 
 use super::{Mode, Voice};
 use crate::Model;
-use crate::model::{CHUNK, Network};
+use crate::model::{Network, STUDIO_CHUNK};
 use crate::signal::{BINS, ComplexBins, MODEL_HOP, Observation, Observer, Spectrum, Stft};
 use std::sync::Arc;
 
-/// The hops in a channel's rings: more than the longest latency.
-pub const RING_HOPS: usize = 8;
 /// The power per bin at -6 dBFS RMS, which no speech that fits a file reaches for long.
 const OVERLOAD_POWER: f32 = 0.25 * MODEL_HOP as f32;
 /// A DC offset that jumps by this much in a hop counts as an overload too.
@@ -38,7 +36,7 @@ impl Frame<'_> {
     }
 }
 
-/// Rings of [`RING_HOPS`] hops, in which a sample's place is its time.
+/// Rings of [`Pipeline::ring_hops`] hops, in which a sample's place is its time.
 pub struct Channel {
     pub dry: Vec<f32>,
     pub voice: Vec<f32>,
@@ -54,17 +52,21 @@ struct Pending {
 
 pub struct Pipeline {
     hop: usize,
+    /// More than the longest latency.
+    pub ring_hops: usize,
     pub channels: Vec<Channel>,
     stft: Stft,
     observer: Observer,
     pub network: Network,
-    pending: [Pending; CHUNK],
+    /// Per place in the chunk.
+    pending: Vec<Pending>,
     overload_hold: u32,
 }
 
 impl Pipeline {
     pub fn new(model: Arc<Model>, hop: usize, channels: usize) -> Self {
-        let (stft, ring) = (Stft::new(hop), || vec![0.0; RING_HOPS * hop]);
+        let ring_hops = model.chunk().max(STUDIO_CHUNK) + 4;
+        let (stft, ring) = (Stft::new(hop), || vec![0.0; ring_hops * hop]);
         let pending = |_| Pending {
             spectra: vec![stft.empty_spectrum(); channels],
             observation: Observation::SILENT,
@@ -72,8 +74,9 @@ impl Pipeline {
         };
         Self {
             hop,
+            ring_hops,
             channels: (0..channels).map(|_| Channel { dry: ring(), voice: ring(), offset: 0.0 }).collect(),
-            pending: std::array::from_fn(pending),
+            pending: (0..model.chunk()).map(pending).collect(),
             stft,
             observer: Observer::new(model.cpu(), channels),
             network: Network::new(model),
@@ -92,40 +95,48 @@ impl Pipeline {
         self.overload_hold = 0;
     }
 
+    /// The frames that the lookahead sees together.
+    pub fn chunk(&self) -> usize {
+        self.pending.len()
+    }
+
+    fn slot(&self, frame: u64) -> usize {
+        (frame % self.chunk() as u64) as usize
+    }
+
     pub fn stages(&self) -> usize {
-        self.network.steps() + 3
+        self.network.steps().iter().sum::<usize>() + 3
     }
 
     /// Runs one stage of the work that is due once hop number `newest` has arrived.
     pub fn run(&mut self, stage: usize, newest: u64, mode: Mode, voice: &Voice, report: &mut dyn FnMut(&Frame)) {
-        let looks_ahead = mode == Mode::Studio;
-        let due = if looks_ahead { newest.checked_sub(CHUNK as u64 - 1) } else { Some(newest) };
-        match (stage, due, voice) {
-            (0, ..) => self.analyse(newest),
-            (1, ..) if looks_ahead && slot(newest) == CHUNK - 1 => self.network.look_ahead(),
-            (_, Some(frame), _) if stage + 1 == self.stages() => self.synthesise(frame, voice, report),
-            (2.., Some(frame), Voice::Enrolled(speaker)) => {
-                self.network.separate(
-                    stage - 2,
-                    &self.pending[slot(frame)].observation,
-                    slot(frame),
-                    looks_ahead,
-                    speaker,
-                );
+        let (looks_ahead, slot, lookahead_stage) =
+            (mode == Mode::Studio, self.slot(newest), 1 + self.network.steps()[0]);
+        let due = if looks_ahead { newest.checked_sub(self.chunk() as u64 - 1) } else { Some(newest) };
+        match (due, voice) {
+            _ if stage == 0 => self.analyse(newest),
+            (Some(frame), _) if stage + 1 == self.stages() => self.synthesise(frame, voice, report),
+            (_, Voice::Enrolled(speaker)) if stage < lookahead_stage => {
+                self.network.hear(stage - 1, &self.pending[slot].observation, slot, speaker);
             }
+            (Some(frame), Voice::Enrolled(speaker)) if stage > lookahead_stage => {
+                self.network.finish(stage - lookahead_stage - 1, self.slot(frame), looks_ahead, speaker);
+            }
+            (Some(_), Voice::Enrolled(_)) if looks_ahead && slot + 1 == self.chunk() => self.network.look_ahead(),
             _ => {}
         }
     }
 
     /// Where the two hops of a frame lie in the rings.
     fn places(&self, frame: u64) -> [std::ops::Range<usize>; 2] {
-        [frame + RING_HOPS as u64 - 1, frame]
-            .map(|hop| (hop % RING_HOPS as u64) as usize * self.hop)
+        [frame + self.ring_hops as u64 - 1, frame]
+            .map(|hop| (hop % self.ring_hops as u64) as usize * self.hop)
             .map(|at| at..at + self.hop)
     }
 
     fn analyse(&mut self, frame: u64) {
-        let (places, pending) = (self.places(frame), &mut self.pending[slot(frame)]);
+        let (places, slot) = (self.places(frame), self.slot(frame));
+        let pending = &mut self.pending[slot];
         let mut overloaded = false;
         for (channel, spectrum) in self.channels.iter_mut().zip(&mut pending.spectra) {
             self.stft.analyse(places.clone().map(|place| &channel.dry[place]), spectrum);
@@ -137,11 +148,11 @@ impl Pipeline {
         pending.mean_power = self.observer.observe(&pending.spectra, &mut pending.observation);
         overloaded |= pending.mean_power > OVERLOAD_POWER;
         self.overload_hold = if overloaded { OVERLOAD_HOLD } else { self.overload_hold.saturating_sub(1) };
-        self.network.encode(&pending.observation, slot(frame));
     }
 
     fn synthesise(&mut self, frame: u64, voice: &Voice, report: &mut dyn FnMut(&Frame)) {
-        let (places, pending) = (self.places(frame), &mut self.pending[slot(frame)]);
+        let (places, slot) = (self.places(frame), self.slot(frame));
+        let pending = &mut self.pending[slot];
         let mask = match voice {
             Voice::Everyone => &ComplexBins::ONE,
             Voice::Nobody => &ComplexBins::ZERO,
@@ -163,8 +174,4 @@ impl Pipeline {
             mean_power: pending.mean_power,
         });
     }
-}
-
-fn slot(frame: u64) -> usize {
-    (frame % CHUNK as u64) as usize
 }

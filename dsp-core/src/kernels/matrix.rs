@@ -25,6 +25,13 @@ impl Dense {
         Self { inputs: picks.len(), weights, bias: self.bias.clone() }
     }
 
+    /// With inputs of no weight added, up to a multiple of [`LANES`].
+    pub fn padded(&self) -> Self {
+        let inputs = self.inputs.next_multiple_of(LANES);
+        let rows = self.weights.chunks_exact(self.inputs).flat_map(|row| row.iter().chain(&[0.0; LANES]).take(inputs));
+        Self { inputs, weights: rows.copied().collect(), bias: self.bias.clone() }
+    }
+
     pub fn transposed(&self) -> Self {
         let columns = (0..self.inputs).flat_map(|n| self.weights[n..].iter().step_by(self.inputs).copied());
         Self::unbiased(columns.collect(), self.bias.len())

@@ -7,15 +7,18 @@ macro_rules! vectorised {
     };
 }
 
+mod convolution;
 mod math;
 mod matrix;
 mod pointwise;
 mod probe;
 mod quantised;
 mod spectral;
+mod sru;
 
 use fearless_simd::{Level, Simd};
 
+pub(crate) use convolution::TAPS;
 pub(crate) use matrix::{Dense, Matrix};
 pub(crate) use quantised::{Quantised, Rows};
 
@@ -27,6 +30,11 @@ pub(crate) type Floats = aligned_vec::AVec<f32>;
 
 pub(crate) fn zeros(count: usize) -> Floats {
     aligned_vec::avec![0.0; count]
+}
+
+/// Stops at -120 dB, so that what it scales does not turn into denormals.
+pub(crate) fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit.max(-14.0)).exp())
 }
 
 /// An instruction set that this machine can run.

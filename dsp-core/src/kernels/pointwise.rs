@@ -1,6 +1,7 @@
 //! Kernels that work along a row of floats.
 
 use super::math::{self, Vector};
+use super::quantised::NORM_EPSILON;
 use super::{Cpu, LANES};
 use fearless_simd::prelude::*;
 
@@ -44,13 +45,70 @@ impl Cpu {
         });
     }
 
-    /// `values = values * scale + shift`
+    /// `values = values * scale + shift`, with both repeated as often as they fit.
     pub(crate) fn modulate(self, values: &mut [f32], scale: &[f32], shift: &[f32]) {
-        vectorised!(self, simd => {
-            for ((chunk, scale), shift) in values.chunks_exact_mut(LANES).zip(scale.chunks_exact(LANES)).zip(shift.chunks_exact(LANES)) {
+        vectorised!(self, simd => for row in values.chunks_exact_mut(scale.len()) {
+            for ((chunk, scale), shift) in row.chunks_exact_mut(LANES).zip(scale.chunks_exact(LANES)).zip(shift.chunks_exact(LANES)) {
                 math::store(math::load(simd, chunk).mul_add(math::load(simd, scale), math::load(simd, shift)), chunk);
             }
         });
+    }
+
+    /// Of each row that is as long as `gain`.
+    pub(crate) fn layer_norm(self, values: &mut [f32], gain: &[f32], bias: &[f32]) {
+        let share = 1.0 / gain.len() as f32;
+        vectorised!(self, simd => for row in values.chunks_exact_mut(gain.len()) {
+            let mean = math::sum(simd, row) * share;
+            let scale = 1.0 / (math::spread(simd, row, mean) * share + NORM_EPSILON).sqrt();
+            for ((chunk, gain), bias) in row.chunks_exact_mut(LANES).zip(gain.chunks_exact(LANES)).zip(bias.chunks_exact(LANES)) {
+                let normalised = (math::load(simd, chunk) - mean) * scale;
+                math::store(normalised.mul_add(math::load(simd, gain), math::load(simd, bias)), chunk);
+            }
+        });
+    }
+
+    /// Scales the values below zero by `slope`.
+    pub(crate) fn prelu(self, values: &mut [f32], slope: f32) {
+        vectorised!(self, simd => for chunk in values.chunks_exact_mut(LANES) {
+            let x = math::load(simd, chunk);
+            math::store(x.min(0.0).mul_add(slope, x.max(0.0)), chunk);
+        });
+    }
+
+    /// `values = values * sigmoid(gate) + shift`. If those have fewer rows of `width`, each serves its neighbours.
+    pub(crate) fn gate_and_shift(self, values: &mut [f32], gate: &[f32], shift: &[f32], width: usize) {
+        let served = values.chunks_exact_mut(values.len() / gate.len() * width);
+        vectorised!(self, simd => for ((rows, gate), shift) in served.zip(gate.chunks_exact(width)).zip(shift.chunks_exact(width)) {
+            for at in (0..width).step_by(LANES) {
+                let open = math::gated(Vector::splat(simd, 1.0), math::load(simd, &gate[at..]));
+                for row in rows.chunks_exact_mut(width) {
+                    math::store(math::load(simd, &row[at..]).mul_add(open, math::load(simd, &shift[at..])), &mut row[at..]);
+                }
+            }
+        });
+    }
+
+    /// `values *= factors`, where each row of `width` holds real parts and then imaginary ones.
+    pub(crate) fn multiply_complex(self, values: &mut [f32], factors: &[f32], width: usize) {
+        vectorised!(self, simd => for (row, factors) in values.chunks_exact_mut(width).zip(factors.chunks_exact(width)) {
+            for (re, im) in (0..width / 2).step_by(LANES).map(|re| (re, re + width / 2)) {
+                let (a, b) = (math::load(simd, &row[re..]), math::load(simd, &row[im..]));
+                let (c, d) = (math::load(simd, &factors[re..]), math::load(simd, &factors[im..]));
+                math::store(a * c - b * d, &mut row[re..]);
+                math::store(a * d + b * c, &mut row[im..]);
+            }
+        });
+    }
+
+    /// Over the length of the shorter one.
+    pub(crate) fn dot(self, first: &[f32], second: &[f32]) -> f32 {
+        vectorised!(self, simd => {
+            let mut total = Vector::splat(simd, 0.0);
+            for (first, second) in first.chunks_exact(LANES).zip(second.chunks_exact(LANES)) {
+                total = math::load(simd, first).mul_add(math::load(simd, second), total);
+            }
+            total.reduce_sum()
+        })
     }
 
     pub(crate) fn sum(self, values: &[f32]) -> f32 {
@@ -87,6 +145,10 @@ mod tests {
             assert_close(&after(&|v| cpu.add_scaled(v, &y, 2.0)), (0..64).map(|n| x[n] + 2.0 * y[n % 32]), 1e-5);
             assert_close(&after(&|v| cpu.modulate(v, &x, &x)), x.iter().map(|x| x * x + x), 1e-5);
             assert_close(&[cpu.sum(&x)], [x.iter().sum()], 1e-4);
+            assert_close(&[cpu.dot(&x, &y)], [(0..32).map(|n| x[n] * y[n]).sum()], 1e-4);
+            assert_close(&after(&|v| cpu.prelu(v, 0.2)), x.iter().map(|x| x.max(0.2 * x)), 1e-6);
+            let gated = (0..64).map(|n| (n, y[n / 32 * 16 + n % 16])).map(|(n, y)| x[n] / (1.0 + (-y).exp()) + y);
+            assert_close(&after(&|v| cpu.gate_and_shift(v, &y, &y, 16)), gated, 5e-5);
             let mut sane = [1.0; 5];
             cpu.copy_sane(&[f32::NAN, f32::NEG_INFINITY, 1e-40, f32::MAX, -100.0], &mut sane);
             assert_eq!(sane, [0.0, 0.0, 0.0, 0.0, -100.0]);

@@ -10,7 +10,7 @@ use fearless_simd::{Simd, i32x16, prelude::*};
 use std::ops::Range;
 
 pub const FULL_LENGTH: f32 = 32_760.0;
-const NORM_EPSILON: f32 = 1e-5;
+pub const NORM_EPSILON: f32 = 1e-5;
 
 pub struct Quantised {
     cpu: Cpu,

@@ -1,19 +1,21 @@
 //! The layers that models are built from. Weights are shared; whatever changes lives in a state or a scratch.
 
+mod attention;
 mod bands;
+mod convolution;
 mod lstm;
+mod sru;
 mod weights;
 
+pub use attention::{Attention, AttentionState};
 pub use bands::{BANDS, BandSplit, LOW_BAND_BINS, LOW_BANDS, LOW_BINS, MaskDecoder};
+pub use convolution::{Convolution, ConvolutionState, Depthwise, History};
 pub use lstm::{BiLstm, BiLstmScratch, Lstm, LstmState, TimeLstm};
+pub use sru::{Axis, GroupedSru, SruState};
 pub use weights::{Norm, Weights};
 
-use crate::kernels::{Floats, Matrix, Quantised, Rows, zeros};
+use crate::kernels::{Floats, LANES, Matrix, Quantised, Rows, zeros};
 use crate::{Cpu, Result};
-
-/// No layer has more inputs or outputs than this, over all its rows.
-const SCRATCH_VALUES: usize = 1 << 14;
-const SCRATCH_ROWS: usize = 128;
 
 /// Space that any layer may overwrite. Sharing it keeps it in the first-level cache.
 pub struct Scratch {
@@ -23,12 +25,16 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(cpu: Cpu) -> Self {
-        Self {
-            cpu,
-            input: Quantised::new(cpu, SCRATCH_ROWS, SCRATCH_VALUES / SCRATCH_ROWS),
-            hidden: zeros(SCRATCH_VALUES),
-        }
+    pub fn new(cpu: Cpu, rows: usize, width: usize) -> Self {
+        let width = width.next_multiple_of(LANES);
+        Self { cpu, input: Quantised::new(cpu, rows, width), hidden: zeros(rows * width) }
+    }
+
+    /// Adds the first layer of an MLP to a weighted `sum`. The second is linear, so it can follow the average.
+    pub fn add_expanded(&mut self, expand: &Matrix, x: &[f32], weight: f32, sum: &mut [f32]) {
+        let hidden = expand.apply(self.input.of(x, expand.inputs()), &mut self.hidden);
+        self.cpu.silu(hidden);
+        self.cpu.add_scaled(sum, hidden, weight);
     }
 
     /// The two layers of an MLP. `first` quantises the input, which is free again for the second.

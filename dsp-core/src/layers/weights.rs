@@ -4,7 +4,7 @@ use crate::kernels::{Dense, LANES, Matrix};
 use crate::{Cpu, Error, Result};
 use safetensors::{Dtype, SafeTensors};
 
-/// Layers are at most this wide, which is what the scratch space is sized for.
+/// A layer whose width is read from its shape is at most this wide, which is what the scratch space is sized for.
 const WIDEST: usize = 192;
 
 pub struct Weights<'a> {
@@ -14,8 +14,8 @@ pub struct Weights<'a> {
 
 /// A layer norm's gain and bias.
 pub struct Norm {
-    gain: Vec<f32>,
-    bias: Vec<f32>,
+    pub(super) gain: Vec<f32>,
+    pub(super) bias: Vec<f32>,
 }
 
 impl Norm {
@@ -28,17 +28,9 @@ impl Norm {
         dense
     }
 
-    /// In full precision, for work that is done once.
-    pub fn apply(&self, values: &[f32]) -> Vec<f32> {
-        let count = values.len() as f32;
-        let mean = values.iter().sum::<f32>() / count;
-        let deviation = (values.iter().map(|x| (x - mean).powi(2)).sum::<f32>() / count + 1e-5).sqrt();
-        values
-            .iter()
-            .zip(&self.gain)
-            .zip(&self.bias)
-            .map(|((x, gain), bias)| (x - mean) / deviation * gain + bias)
-            .collect()
+    /// Normalises each row of `values`.
+    pub fn apply(&self, cpu: Cpu, values: &mut [f32]) {
+        cpu.layer_norm(values, &self.gain, &self.bias);
     }
 }
 
@@ -76,6 +68,11 @@ impl<'a> Weights<'a> {
             gain: self.tensor(&format!("{name}.weight"), &[width])?,
             bias: self.tensor(&format!("{name}.bias"), &[width])?,
         })
+    }
+
+    /// A PReLU's slope below zero.
+    pub fn slope(&self, name: &str) -> Result<f32> {
+        Ok(self.tensor(&format!("{name}.weight"), &[1])?[0])
     }
 
     pub fn pack(&self, dense: &Dense) -> Matrix {

@@ -1,54 +1,96 @@
-//! AR-BSNet with a chunked lookahead: its weights here, the enrollment and the running network beside them.
+//! What all models share: a recogniser, a chunked lookahead and a judge, around one of two separators.
 
-mod guide;
+mod ar_bsnet;
+mod judge;
 mod network;
 #[cfg(test)]
 mod parity;
+mod recogniser;
 mod speaker;
+mod swiftnet;
 
-pub(crate) use network::{CHUNK, Network};
+pub(crate) use network::Network;
 pub use speaker::Speaker;
 
-use crate::kernels::{Dense, Matrix};
-use crate::layers::{BANDS, BandSplit, BiLstm, MaskDecoder, Norm, Scratch, TimeLstm, Weights, load_mlp};
-use crate::signal::{BINS, FEATURES, Plane};
-use crate::{Cpu, Error, Result};
-use guide::Guide;
+use crate::layers::{BiLstm, Scratch, Weights};
+use crate::signal::{ComplexBins, FEATURES, Observation, Plane};
+use crate::{Cpu, Result};
+use ar_bsnet::ArBsNet;
+use judge::Judge;
+use recogniser::{Evidence, Recogniser};
+use std::any::Any;
 use std::sync::{Arc, LazyLock};
+use swiftnet::SwiftNet;
 
 static SHIPPED_WEIGHTS: &[u8] = include_bytes!("../../../assets/ar-bsnet.safetensors");
 
-struct Block {
-    fuse: Dense,
-    across_bands: BiLstm,
-    along_time: TimeLstm,
+/// The frames of a lookahead that fit Studio mode's 96 ms.
+pub const STUDIO_CHUNK: usize = 4;
+
+/// A separator's state is `bands` rows of `width` per frame, and its lookahead sees `chunk` frames together.
+#[derive(Clone, Copy)]
+struct Layout {
+    chunk: usize,
+    bands: usize,
+    width: usize,
 }
 
-/// The part of an MLP that follows the average over an enrollment, and its norm.
-struct PoolOutput {
-    project: Dense,
-    norm: Norm,
+impl Layout {
+    fn frame(self) -> usize {
+        self.bands * self.width
+    }
+
+    /// No layer has more rows, or more inputs or outputs over all of them, than a chunk or AR-BSNet's widest gates.
+    fn scratch(self, cpu: Cpu) -> Scratch {
+        let rows = self.chunk.max(STUDIO_CHUNK) * self.bands;
+        Scratch::new(cpu, rows, self.width.max((1usize << 14).div_ceil(rows)))
+    }
+}
+
+/// What a [`Separator`] has made of a voice. Only that separator's streams are given it.
+type Enrolled = dyn Any + Send + Sync;
+
+/// The weights of one architecture.
+trait Separator: Send + Sync {
+    fn layout(&self) -> Layout;
+    fn enroll(&self, speech: &[f32], voice_print: &[f32], scratch: &mut Scratch) -> Box<Enrolled>;
+    fn start(self: Arc<Self>, cpu: Cpu) -> Box<dyn Stream>;
+}
+
+/// The newest frame, as every separator is told of it.
+struct Heard<'a> {
+    observation: &'a Observation,
+    features: &'a [Plane; FEATURES],
+    evidence: &'a Evidence,
+}
+
+/// One frame's turn in a [`Stream`].
+struct Turn<'a> {
+    /// The frame's place in its chunk.
+    slot: usize,
+    /// The frame's state, which is all that the lookahead reads and changes.
+    x: &'a mut [f32],
+    enrolled: &'a Enrolled,
+    scratch: &'a mut Scratch,
+}
+
+/// A running separator, in steps small enough to spread over a host's callbacks.
+trait Stream: Send + Sync {
+    /// How many steps come before the lookahead, and how many after it.
+    fn steps(&self) -> [usize; 2];
+    fn before_lookahead(&mut self, step: usize, heard: &Heard, turn: Turn);
+    /// The last step leaves the mask, and the state that the judge reads.
+    fn after_lookahead(&mut self, step: usize, looked_ahead: bool, mask: &mut ComplexBins, turn: Turn);
+    fn forget(&mut self);
 }
 
 /// Trained weights, packed for one instruction set and shared by any number of extractors.
 pub struct Model {
     cpu: Cpu,
-    width: usize,
-    encoder: BandSplit,
-    band_identity: Vec<f32>,
-    loudness: Vec<f32>,
-    lookahead: BiLstm,
-    feedback: Matrix,
-    cue: BandSplit,
-    cue_sharpness: f32,
-    pool: Matrix,
-    pool_output: PoolOutput,
-    timbre: [Matrix; 2],
-    timbre_output: PoolOutput,
-    blocks: Vec<Block>,
-    guide: Guide,
-    decoder: MaskDecoder,
-    activity: Matrix,
+    recogniser: Recogniser,
+    separator: Arc<dyn Separator>,
+    lookahead: Vec<BiLstm>,
+    judge: Judge,
 }
 
 impl Model {
@@ -63,60 +105,28 @@ impl Model {
         Self::from_safetensors(SHIPPED_WEIGHTS, cpu).expect("the tests load the shipped weights")
     }
 
-    /// Loads a checkpoint of the trainer. The layers' sizes come from the file.
+    /// Loads a checkpoint of the trainer: AR-BSNet or SwiftNet. The layers' sizes come from the file.
     pub fn from_safetensors(bytes: &[u8], cpu: Cpu) -> Result<Arc<Self>> {
         let weights = &Weights::parse(bytes, cpu)?;
-        let (width, timbre_width) = (weights.size("loudness", 0)?, weights.size("timbre_norm.weight", 0)?);
-        let pool_output = |name: &str, outputs: usize| -> Result<PoolOutput> {
-            let project = weights.dense(
-                &format!("{name}.project"),
-                weights.size(&format!("{name}.expand.weight"), 0)?,
-                outputs,
-            )?;
-            Ok(PoolOutput { project, norm: weights.norm(&format!("{name}_norm"), outputs)? })
+        let recogniser = Recogniser::load(weights)?;
+        let (separator, lookahead): (Arc<dyn Separator>, Vec<_>) = if weights.has("sizes") {
+            let swiftnet = SwiftNet::load(weights, recogniser.print_width())?;
+            let names = (0..swiftnet.sizes.lookahead_layers).map(|n| format!("lookahead.{n}")).collect();
+            (Arc::new(swiftnet), names)
+        } else {
+            (Arc::new(ArBsNet::load(weights)?), vec!["lookahead".into()])
         };
-        let block_names =
-            (0..).map(|n| format!("blocks.{n}")).take_while(|name| weights.has(&format!("{name}.fuse.weight")));
-        let blocks = block_names.map(|name| {
-            Ok(Block {
-                fuse: weights.dense(&format!("{name}.fuse"), width, 2 * width)?,
-                across_bands: BiLstm::load(weights, &format!("{name}.across_bands"), width)?,
-                along_time: TimeLstm::load(weights, &format!("{name}.along_time"), width)?,
-            })
-        });
-        let blocks: Vec<_> = blocks.collect::<Result<_>>()?;
-        if blocks.is_empty() {
-            return Err(Error::Weights("it has no blocks".into()));
-        }
-        Ok(Arc::new(Self {
-            cpu,
-            width,
-            encoder: BandSplit::load(weights, "encoder", FEATURES, width)?,
-            band_identity: weights.tensor("band_identity", &[BANDS * width])?,
-            loudness: weights.tensor("loudness", &[width])?,
-            lookahead: BiLstm::load(weights, "lookahead", width)?,
-            feedback: weights.matrix("feedback", width, width)?,
-            cue: BandSplit::load(weights, "cue", 2, width)?,
-            cue_sharpness: weights.tensor("cue_log_temperature", &[1])?[0].exp(),
-            pool: weights.matrix("pool.expand", width, weights.size("pool.expand.weight", 0)?)?,
-            pool_output: pool_output("pool", width)?,
-            timbre: load_mlp(weights, "timbre", None, BINS, timbre_width)?,
-            timbre_output: pool_output("timbre", timbre_width)?,
-            blocks,
-            guide: Guide::load(weights, width, timbre_width)?,
-            decoder: MaskDecoder::load(weights, "decoder", width)?,
-            activity: weights
-                .pack(&weights.norm("activity_norm", width)?.folded_into(weights.dense("activity", width, 1)?)),
-        }))
+        let width = separator.layout().width;
+        let lookahead = lookahead.iter().map(|name| BiLstm::load(weights, name, width)).collect::<Result<_>>()?;
+        Ok(Arc::new(Self { cpu, recogniser, separator, lookahead, judge: Judge::load(weights, width)? }))
     }
 
     pub(crate) fn cpu(&self) -> Cpu {
         self.cpu
     }
 
-    /// The encoder that mixture, enrollment and feedback share.
-    fn encode(&self, features: &[Plane; FEATURES], x: &mut [f32], scratch: &mut Scratch) {
-        x.copy_from_slice(&self.band_identity);
-        self.encoder.add_to(features, x, scratch);
+    /// The frames that the lookahead sees together.
+    pub(crate) fn chunk(&self) -> usize {
+        self.separator.layout().chunk
     }
 }

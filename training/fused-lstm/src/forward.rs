@@ -103,4 +103,5 @@ pub unsafe extern "C" fn forward(
             }
         }
     }
+    std::arch::x86_64::_mm_sfence();
 }

@@ -59,7 +59,8 @@ vector_functions! {
     pub unsafe fn load(from: *const f32) -> __m512 { _mm512_loadu_ps(from) }
     pub unsafe fn store(to: *mut f32, value: __m512) { _mm512_storeu_ps(to, value) }
     pub unsafe fn load_f16(from: *const u16) -> __m512 { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }
-    pub unsafe fn store_f16(to: *mut u16, value: __m512) { _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<0>(value)) }
+    /// Past the cache, since it is not read until the backward pass. `to` is aligned to 32 bytes.
+    pub unsafe fn store_f16(to: *mut u16, value: __m512) { _mm256_stream_si256(to.cast(), _mm512_cvtps_ph::<0>(value)) }
 
     pub unsafe fn load_bf16(from: *const u16) -> __m512 {
         _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))

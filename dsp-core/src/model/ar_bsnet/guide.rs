@@ -1,6 +1,6 @@
 //! One full-band LSTM that follows both voices' pitch and tells every band whose frame this is.
 
-use super::Speaker;
+use super::Owner;
 use crate::kernels::{Dense, Floats, Matrix, zeros};
 use crate::layers::{BANDS, LOW_BAND_BINS, LOW_BANDS, LOW_BINS, Lstm, LstmState, Scratch, Weights};
 use crate::signal::Plane;
@@ -34,8 +34,6 @@ pub struct GuideState {
     lstm: LstmState,
     input: Floats,
     projected: Floats,
-    /// The owner's expected comb less the other voice's, for the mask's gain.
-    pub gain_bias: [f32; LOW_BINS],
 }
 
 impl GuideState {
@@ -69,7 +67,7 @@ impl Guide {
 
     pub fn new_state(&self, cpu: Cpu) -> GuideState {
         let (input, projected) = (zeros(self.frame.inputs()), zeros(self.frame.outputs()));
-        GuideState { lstm: self.lstm.new_state(cpu, 1), input, projected, gain_bias: [0.0; LOW_BINS] }
+        GuideState { lstm: self.lstm.new_state(cpu, 1), input, projected }
     }
 
     fn salience(&self, shape: &Plane, scratch: &mut Scratch) -> Salience {
@@ -95,15 +93,16 @@ impl Guide {
         self.speaker.apply(&[&log_pitches.map(|x| 0.5 * x), timbre].concat())
     }
 
+    /// Guides the band states `x`, and returns the bias of the low bins' gain.
     pub fn apply(
         &self,
         x: &mut [f32],
         shape: &Plane,
         timbre: &[f32],
-        speaker: &Speaker,
+        owner: &Owner,
         state: &mut GuideState,
         scratch: &mut Scratch,
-    ) {
+    ) -> [f32; LOW_BINS] {
         let (cpu, salience) = (scratch.cpu, self.salience(shape, scratch));
         let (pitch_input, rest) = state.input.split_at_mut(RANGES * PITCHES);
         let (band_input, timbre_input) = rest.split_at_mut(BANDS * self.squeeze.outputs());
@@ -111,12 +110,8 @@ impl Guide {
         pitch_input.iter_mut().zip(salience.as_flattened()).for_each(|(input, salience)| *input = 10.0 * salience);
         self.squeeze.apply(scratch.input.normalised(x, self.squeeze.inputs()), band_input);
         heard.copy_from_slice(timbre);
-        matched
-            .iter_mut()
-            .zip(timbre)
-            .zip(&speaker.timbre)
-            .for_each(|((out, heard), enrolled)| *out = heard * enrolled);
-        state.projected.copy_from_slice(&speaker.guide_input);
+        matched.iter_mut().zip(timbre).zip(&owner.timbre).for_each(|((out, heard), enrolled)| *out = heard * enrolled);
+        state.projected.copy_from_slice(&owner.guide_input);
         self.frame.add_to(scratch.input.of(&state.input, self.frame.inputs()), &mut state.projected);
         let hidden = self.lstm.step(&state.projected, &mut state.lstm, scratch);
         cpu.add_scaled(x, self.context.apply(hidden, &mut scratch.hidden), 1.0);
@@ -124,17 +119,18 @@ impl Guide {
         let mut logits = [0.0; 2 * PITCHES];
         cpu.add_scaled(&mut logits, self.pitch.apply(hidden, &mut scratch.hidden), 3.0);
         salience.iter().for_each(|range| cpu.add_scaled(&mut logits, range, self.salience_trust));
-        cpu.add_scaled(&mut logits[..PITCHES], &speaker.log_pitches, self.enrollment_trust);
+        cpu.add_scaled(&mut logits[..PITCHES], &owner.log_pitches, self.enrollment_trust);
         logits.chunks_exact_mut(PITCHES).for_each(|voice| cpu.softmax(voice, 1.0));
         let combs = self.expected_comb.apply(scratch.input.of(&logits, PITCHES), &mut scratch.hidden);
 
-        let mut per_band = [[[0.0; LOW_BAND_BINS]; 2]; LOW_BANDS];
+        let (mut per_band, mut gain_bias) = ([[[0.0; LOW_BAND_BINS]; 2]; LOW_BANDS], [0.0; LOW_BINS]);
         for bin in 0..LOW_BINS {
             let (own, other) = (8.0 * combs[bin], 8.0 * combs[LOW_BINS + bin]);
             let [own_band, other_band] = &mut per_band[bin / LOW_BAND_BINS];
             (own_band[bin % LOW_BAND_BINS], other_band[bin % LOW_BAND_BINS]) = (own, other);
-            state.gain_bias[bin] = self.comb_trust * (own - other);
+            gain_bias[bin] = self.comb_trust * (own - other);
         }
         self.harmonics.add_to(scratch.input.of(per_band.as_flattened().as_flattened(), 2 * LOW_BAND_BINS), x);
+        gain_bias
     }
 }

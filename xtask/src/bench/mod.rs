@@ -1,11 +1,14 @@
 //! Speed and memory, on the demo's speech. Costs are the best of several rounds, as shares of one core.
 
+mod swiftnet;
+
 use crate::{bundle, python};
 use anyhow::{Context, Result, ensure};
 use dsp_core::{Clip, Controls, Cpu, Extractor, Mode, Model, Profile, Recorder, Speaker, Voice};
 use earmark_tests::audio::{self, Scene};
 use earmark_tests::host::Plugin;
 use earmark_tests::resident_bytes;
+use std::ops::Range;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,6 +27,7 @@ pub enum Part {
     Formats,
     Callbacks,
     Enrolling,
+    Swiftnet,
     Command,
 }
 
@@ -39,6 +43,7 @@ pub fn run(wanted: &[Part]) -> Result<()> {
             Part::Formats => formats()?,
             Part::Callbacks => callbacks()?,
             Part::Enrolling => enrolling()?,
+            Part::Swiftnet => swiftnet::run()?,
             Part::Command => command()?,
         }
     }
@@ -179,20 +184,23 @@ fn callbacks() -> Result<()> {
         let (mut plugin, mut audio) =
             (Plugin::keeping(&audio::profile("john"), RATE, 1)?, [Scene::new(RATE, 15.0).mixture]);
         plugin.set("Mode", mode);
-        let (period, start, mut shares) = (block as f64 / f64::from(RATE), Instant::now(), Vec::new());
-        for index in 0..audio[0].len() / block {
-            // Sleeping, as a host's thread does, lets the caches and the clock go cold.
-            std::thread::sleep(Duration::from_secs_f64(index as f64 * period).saturating_sub(start.elapsed()));
-            shares
-                .push(100.0 * timed(|| plugin.process_block(&mut audio, index * block..(index + 1) * block)) / period);
-        }
-        shares.sort_by(f64::total_cmp);
-        let (high, worst) = (shares[shares.len() * 999 / 1000], shares[shares.len() - 1]);
-        println!(
-            "{mode}, block {block}, at real-time pace: {high:.1}% of the block at the 99.9th percentile, {worst:.1}% at worst"
-        );
+        let shares = paced(audio[0].len(), block, |range| plugin.process_block(&mut audio, range));
+        println!("{mode}, {shares}");
     }
     Ok(())
+}
+
+/// Calls `process` for each block at real-time pace, and describes the shares of a block's duration that it took.
+fn paced(samples: usize, block: usize, mut process: impl FnMut(Range<usize>)) -> String {
+    let (period, start, mut shares) = (block as f64 / f64::from(RATE), Instant::now(), Vec::new());
+    for index in 0..samples / block {
+        // Sleeping, as a host's thread does, lets the caches and the clock go cold.
+        std::thread::sleep(Duration::from_secs_f64(index as f64 * period).saturating_sub(start.elapsed()));
+        shares.push(100.0 * timed(|| process(index * block..(index + 1) * block)) / period);
+    }
+    shares.sort_by(f64::total_cmp);
+    let (high, worst) = (shares[shares.len() * 999 / 1000], shares[shares.len() - 1]);
+    format!("block {block}, at real-time pace: {high:.1}% of the block at the 99.9th percentile, {worst:.1}% at worst")
 }
 
 fn enrolling() -> Result<()> {

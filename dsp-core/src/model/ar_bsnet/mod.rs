@@ -1,0 +1,98 @@
+//! AR-BSNet: its weights here, the enrollment and the running network beside them.
+
+mod enrolled;
+mod guide;
+mod stream;
+
+use super::recogniser::EVIDENCE;
+use super::speaker::PoolOutput;
+use super::{Enrolled, Layout, STUDIO_CHUNK, Separator, Stream};
+use crate::kernels::{Dense, Matrix};
+use crate::layers::{BANDS, BandSplit, BiLstm, MaskDecoder, Scratch, TimeLstm, Weights, load_mlp};
+use crate::signal::{BINS, FEATURES, Plane};
+use crate::{Cpu, Error, Result};
+use enrolled::Owner;
+use guide::Guide;
+use std::sync::Arc;
+
+struct Block {
+    fuse: Dense,
+    across_bands: BiLstm,
+    along_time: TimeLstm,
+}
+
+pub struct ArBsNet {
+    width: usize,
+    encoder: BandSplit,
+    band_identity: Vec<f32>,
+    loudness: Vec<f32>,
+    evidence: [Matrix; 2],
+    feedback: Matrix,
+    cue: BandSplit,
+    cue_sharpness: f32,
+    pool: Matrix,
+    pool_output: PoolOutput,
+    timbre: [Matrix; 2],
+    timbre_output: PoolOutput,
+    blocks: Vec<Block>,
+    guide: Guide,
+    decoder: MaskDecoder,
+}
+
+impl ArBsNet {
+    pub fn load(weights: &Weights) -> Result<Self> {
+        let (width, timbre_width) = (weights.size("loudness", 0)?, weights.size("timbre_norm.weight", 0)?);
+        let block_names =
+            (0..).map(|n| format!("blocks.{n}")).take_while(|name| weights.has(&format!("{name}.fuse.weight")));
+        let blocks = block_names.map(|name| {
+            Ok(Block {
+                fuse: weights.dense(&format!("{name}.fuse"), width, 2 * width)?,
+                across_bands: BiLstm::load(weights, &format!("{name}.across_bands"), width)?,
+                along_time: TimeLstm::load(weights, &format!("{name}.along_time"), width)?,
+            })
+        });
+        let blocks: Vec<_> = blocks.collect::<Result<_>>()?;
+        if blocks.is_empty() {
+            return Err(Error::Weights("it has no blocks".into()));
+        }
+        let pool = weights.matrix("pool.expand", width, weights.size("pool.expand.weight", 0)?)?;
+        let timbre = load_mlp(weights, "timbre", None, BINS, timbre_width)?;
+        Ok(Self {
+            width,
+            encoder: BandSplit::load(weights, "encoder", FEATURES, width)?,
+            band_identity: weights.tensor("band_identity", &[BANDS * width])?,
+            loudness: weights.tensor("loudness", &[width])?,
+            evidence: load_mlp(weights, "evidence", None, EVIDENCE, width)?,
+            feedback: weights.matrix("feedback", width, width)?,
+            cue: BandSplit::load(weights, "cue", 2, width)?,
+            cue_sharpness: weights.tensor("cue_log_temperature", &[1])?[0].exp(),
+            pool_output: PoolOutput::load(weights, "pool", pool.outputs(), width)?,
+            pool,
+            timbre_output: PoolOutput::load(weights, "timbre", timbre[0].outputs(), timbre_width)?,
+            timbre,
+            blocks,
+            guide: Guide::load(weights, width, timbre_width)?,
+            decoder: MaskDecoder::load(weights, "decoder", width)?,
+        })
+    }
+
+    /// The encoder that mixture, enrollment and feedback share.
+    fn encode(&self, features: &[Plane; FEATURES], x: &mut [f32], scratch: &mut Scratch) {
+        x.copy_from_slice(&self.band_identity);
+        self.encoder.add_to(features, x, scratch);
+    }
+}
+
+impl Separator for ArBsNet {
+    fn layout(&self) -> Layout {
+        Layout { chunk: STUDIO_CHUNK, bands: BANDS, width: self.width }
+    }
+
+    fn enroll(&self, speech: &[f32], _voice_print: &[f32], scratch: &mut Scratch) -> Box<Enrolled> {
+        Box::new(Owner::pool(self, speech, scratch))
+    }
+
+    fn start(self: Arc<Self>, cpu: Cpu) -> Box<dyn Stream> {
+        Box::new(stream::Running::new(self, cpu))
+    }
+}

@@ -1,0 +1,121 @@
+"""Trains the recogniser to tell the corpus's voices apart, each at several paces."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from . import checkpoint, spectra
+from .acoustics import gain
+from .corpus import Voice, load_voices
+from .descent import Descent, prepare_device
+from .mixer import Mixer, Talker
+from .recogniser import PRINT, Recogniser
+from .sources import load_corpus, parse_with_sources
+from .units import HOP, RATE
+
+PACE_SHARES = {27: 0.12, 30: 0.2, 32: 0.36, 35: 0.2, 39: 0.12}
+PIECES, PIECE_FRAMES = 3, 32
+BATCH, POOL_BATCHES, POOL_USES = 128, 100, 3
+LEARNING_RATE, SHARPNESS, MARGIN = 5e-3, 20, 0.2
+TRIALS_PER_VOICE, TRIAL_ENROLLMENT_FRAMES = 4, 512
+
+
+def log_power(audio: Tensor) -> Tensor:
+    spectrum = spectra.analyse(audio)
+    return spectra.log_power(spectrum, spectra.running_power(spectrum))
+
+
+def utterance(mixer: Mixer) -> tuple[Tensor, int, Tensor]:
+    """One degraded voice, its class, and which of its pieces hold speech."""
+    rng = mixer.rng
+    index = rng.choice(len(mixer.weights), p=mixer.weights / mixer.weights.sum())
+    pace = rng.choice(len(PACE_SHARES), p=list(PACE_SHARES.values()))
+    voice = mixer.corpus.voices[index]
+    recording, place = mixer.pick(list(voice.recordings)), mixer.place(0.3, rng.uniform(0, 3), 0.05)
+    turn = (rng.uniform(-2.5, 0.4), rng.uniform(0.7, 4))
+    audio = mixer.speech(Talker(voice, list(PACE_SHARES)[pace], recording, recording), place, turn, shout=0.06)
+    spoken = torch.from_numpy(np.square(audio).reshape(PIECES, -1).mean(axis=1) > 0.03)
+    if mixer.chance(0.35):
+        audio += mixer.background(len(audio), place) * gain(-rng.uniform(3, 30))
+    elif mixer.chance(0.3):
+        audio += mixer.hiss(len(audio), place) * gain(-rng.uniform(15, 45))
+    return log_power(torch.from_numpy(audio)).half(), int(index * len(PACE_SHARES) + pace), spoken
+
+
+def batches(mixer: Mixer, steps: int) -> Iterator[list[Tensor]]:
+    """Making an utterance costs more than training on it, so each is used a few times."""
+    while True:
+        utterances = [utterance(mixer) for _ in range(BATCH * min(POOL_BATCHES, steps))]
+        for _ in range(POOL_USES):
+            for picks in torch.randperm(len(utterances)).split(BATCH):
+                yield torch.utils.data.default_collate([utterances[n] for n in picks])
+
+
+class Classifier(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.recogniser = Recogniser()
+        self.centres = nn.Parameter(0.03 * torch.randn(classes, PRINT))
+
+    def forward(self, frames: Tensor, labels: Tensor, spoken: Tensor, margin: float) -> Tensor:
+        """A softmax with a margin, on each piece and on the whole."""
+        pieces = self.recogniser(frames.float(), PIECE_FRAMES)
+        prints = torch.cat([pieces, pieces.sum(dim=1, keepdim=True)], dim=1)
+        cosines = (functional.normalize(prints, dim=-1) @ functional.normalize(self.centres, dim=-1).T).float()
+        margins = margin * prints.new_tensor([0.3] * PIECES + [1]).expand(len(labels), -1)
+        labels = labels[:, None].expand_as(margins)
+        logits = SHARPNESS * cosines.scatter_add(2, labels[..., None], -margins[..., None])
+        losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(labels)
+        return ((losses[:, :-1] * spoken).mean() + losses[:, -1].mean()) / 2
+
+
+@torch.no_grad()
+def equal_errors(recogniser: Recogniser, voices: list[Voice]) -> dict[str, float]:
+    """In percent, on half a second and on two seconds, against 8 s of another recording."""
+    rng, who = np.random.default_rng(0), torch.arange(len(voices)).repeat(TRIALS_PER_VOICE)
+    enrolled, heard = [], []
+    for voice in (voices[n] for n in who):
+        first, second = (voice.recordings[n] for n in rng.permutation(len(voice.recordings))[:2])
+        enrollment, trial = first.excerpt(rng, TRIAL_ENROLLMENT_FRAMES * HOP), second.excerpt(rng, 4 * RATE + 6 * HOP)
+        enrolled.append(recogniser.enroll(log_power(torch.from_numpy(enrollment)[None])))
+        heard.append(recogniser(log_power(torch.from_numpy(trial)[None]), PIECE_FRAMES))
+    errors = {}
+    for name, pieces in (("error_0.5_s", 1), ("error_2_s", 4)):
+        trials = functional.normalize(torch.cat(heard).unflatten(1, (-1, pieces)).sum(dim=2), dim=-1)
+        scores = (trials @ functional.normalize(torch.cat(enrolled), dim=-1).T).mT
+        owners, strangers = (scores[same].flatten().sort()[0] for same in (who[:, None] == who, who[:, None] != who))
+        let_in = 1 - torch.searchsorted(strangers, owners) / len(strangers)
+        errors[name] = round(100 * torch.maximum(let_in, torch.arange(len(owners)) / len(owners)).min().item(), 1)
+    return errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("output", type=Path, help="for the trainer's --recogniser")
+    parser.add_argument("--steps", type=int, default=4200, help=f"of {BATCH} utterances each")
+    args = parse_with_sources(parser)
+    device, bfloat16 = prepare_device()
+    torch.manual_seed(0)
+    mixer = Mixer(load_corpus(args), PIECES * PIECE_FRAMES * HOP, [0])
+    model = Classifier(len(mixer.corpus.voices) * len(PACE_SHARES)).to(device)
+    descent = Descent(model, weight_decay=0.1)
+    for step, batch in zip(range(args.steps), batches(mixer, args.steps), strict=False):
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+            loss = model(*(part.to(device) for part in batch), MARGIN * min(1, 3 * step / args.steps))
+        loss.backward()
+        descent.step(LEARNING_RATE * min((step + 1) / 20, 1, 2 * (1 - step / args.steps)))
+        if step % (POOL_BATCHES * POOL_USES) == 0:
+            print(json.dumps({"step": step, "loss": round(loss.item(), 2)}), flush=True)
+    checkpoint.save(nn.ModuleDict({"recogniser": model.recogniser}), checkpoint.Progress(args.steps), args.output)
+    if args.validate:
+        print(json.dumps(equal_errors(model.recogniser.cpu(), load_voices(args.validate, args.cache))))
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,7 @@ from ..recogniser import PRINT
 from ..separator import Estimate, Separator, per_voice
 from ..units import BINS
 from .block import Block
-from .convolutions import Convolution
+from .layers import Convolution, Prelu
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class SwiftNet(Separator):
         self.pool_norm = nn.LayerNorm(channels)
         self.fuse_bands = nn.Linear(channels, 2 * channels)
         self.fuse_print = zeroed(nn.Linear(PRINT, 2 * channels))
-        self.mask_activation = nn.PReLU()
+        self.mask_activation = Prelu()
         self.mask = nn.Linear(channels, channels)
         self.decoder = Convolution(channels, 3 * sizes.band_bins, frames=3, span=3, padding=1)
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .layers import Prelu
+
 HEADS = 4
 
 
@@ -13,7 +15,7 @@ class Heads(nn.Module):
     def __init__(self, inputs: int, heads: int, width: int, bands: int) -> None:
         super().__init__()
         self.project = nn.Linear(inputs, heads * width)
-        self.activation = nn.PReLU(heads)
+        self.activation = Prelu(heads)
         self.gain = nn.Parameter(torch.ones(heads, 1, bands * width))
         self.bias = nn.Parameter(torch.zeros(heads, 1, bands * width))
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .attention import Attention
-from .convolutions import Convolution, Depthwise
+from .layers import Convolution, Depthwise, Prelu
 from .sru import GroupedSru
 
 BAND_WINDOW = 8
@@ -32,10 +32,10 @@ class Block(nn.Module):
     def __init__(self, channels: int, hidden: int, bands: int, sru_layers: int, attention_frames: int) -> None:
         super().__init__()
         self.scale, self.shift = nn.Parameter(torch.ones(channels)), nn.Parameter(torch.zeros(channels))
-        self.skip_activation = nn.PReLU()
+        self.skip_activation = Prelu()
         self.narrow = nn.Linear(channels, hidden)
         self.narrow_norm = nn.LayerNorm(hidden)
-        self.narrow_activation = nn.PReLU()
+        self.narrow_activation = Prelu()
         self.fine, self.coarse = Depthwise(hidden), Depthwise(hidden, stride=2)
         self.across_bands = GroupedSru(hidden, sru_layers, BAND_WINDOW, directions=2)
         self.spread = Convolution(hidden, hidden, frames=1, span=BAND_WINDOW, padding=BAND_WINDOW - 1)

@@ -50,5 +50,6 @@ class GroupedSru(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        windows = self.norm(x).unflatten(-1, (GROUPS, -1)).unfold(0, self.window, 1).mT.flatten(-2)
+        grouped, steps = self.norm(x).unflatten(-1, (GROUPS, -1)), len(x) + 1 - self.window
+        windows = torch.cat([grouped[first : first + steps] for first in range(self.window)], dim=-1)
         return self.layers(windows).flatten(-2)

@@ -125,7 +125,7 @@ fn a_reset_is_a_fresh_start() {
 
 #[test]
 fn the_band_above_8_khz_follows_the_voice() {
-    let scene = Scene::new(48_000, 5.0);
+    let scene = Scene::new(48_000, 3.0);
     let treble = |audio: &[f32]| {
         let sharpened =
             (0..24).fold(audio.to_vec(), |audio, _| audio.windows(2).map(|pair| pair[1] - pair[0]).collect());
@@ -135,11 +135,11 @@ fn the_band_above_8_khz_follows_the_voice() {
     let bright = |speech: &[f32]| -> Vec<f32> {
         speech.iter().enumerate().map(|(n, x)| x * if n % 2 == 0 { 1.1 } else { 0.9 }).collect()
     };
-    let [kept, removed] = scene.voices.each_ref().map(|speech| {
+    let [removed, kept] = scene.voices.each_ref().map(|speech| {
         let input = bright(speech);
-        treble(&run(&mut extractor(&enrolled("john"), 48_000, 1, Controls::default()), &input)) / treble(&input)
+        treble(&run(&mut extractor(&enrolled("ljspeech"), 48_000, 1, Controls::default()), &input)) / treble(&input)
     });
-    assert!(kept > 0.5 && removed < 0.15, "kept {kept}, removed {removed}");
+    assert!(kept > 0.7 && removed < 0.05, "kept {kept}, removed {removed}");
 }
 
 #[test]

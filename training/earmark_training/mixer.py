@@ -14,12 +14,12 @@ from .units import HOP, RATE, SPEECH_RMS
 ENROLLMENT_SAMPLES = 320 * HOP
 # Paces near PACE_UNIT, with no large prime factor. Each makes a new voice of an old one.
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
-EXCITED_PACES = (36, 40, 42, 45, 48, 54)
+EXCITED_PACES = (36, 36, 40, 42, 45, 48)
 FADE_SAMPLES = RATE // 50
 SCENE_SHARES = {"overlap": 0.45, "room": 0.13, "turns": 0.06, "bleed": 0.11, "noise": 0.13, "solo": 0.1, "shout": 0.02}
-# That the talkers are from one corpus, and that they are twins. Shouting and noise hide who it is, and muting the
-# owner is the worse mistake, so their stranger is an easy one.
-ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "shout": (0.2, 0), "noise": (0, 0)}
+# That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
+# worse mistake, so its stranger is an easy one.
+ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "noise": (0, 0)}
 ROOM_CHANCES = {"overlap": 0.04, "room": 1, "noise": 0.15}
 
 

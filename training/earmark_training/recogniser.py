@@ -12,6 +12,8 @@ DELAYS = (1, 2, 4)
 # The voice print is followed over 1, 2, 4, ... frames, and each span gives a likeness and a strength.
 SPANS = 8
 EVIDENCE = 2 * SPANS
+# Added to every likeness outside training, since muting the owner is worse than letting a stranger through.
+LENIENCE = 0.08
 
 
 class DelayLayer(nn.Module):
@@ -49,7 +51,7 @@ class Recogniser(nn.Module):
         return self(log_power, log_power.shape[1])[:, 0]
 
 
-def evidence(prints: Tensor, enrolled: Tensor) -> Tensor:
+def evidence(prints: Tensor, enrolled: Tensor, lenience: float = 0) -> Tensor:
     """Compares [mixtures, frames, PRINT] with the [batch, PRINT] of their speakers, as [frames, batch, EVIDENCE].
 
     These few numbers cannot name a voice, so a separator cannot learn the training voices from them.
@@ -61,5 +63,5 @@ def evidence(prints: Tensor, enrolled: Tensor) -> Tensor:
     length = enrolled.norm(dim=-1, keepdim=True)
     strength = followed.norm(dim=-1).unsqueeze(1) / length + 1e-3
     likeness = (enrolled @ followed.mT).float() / length.square() / strength
-    both = torch.cat([4 * likeness - 2, 2 * strength.sqrt() - 1.5], dim=-1)
+    both = torch.cat([4 * (likeness + lenience) - 2, 2 * strength.sqrt() - 1.5], dim=-1)
     return both.view(-1, EVIDENCE, prints.shape[1]).permute(2, 0, 1).contiguous()

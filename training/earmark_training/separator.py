@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from . import spectra
 from .layers import Mlp, zeroed
-from .recogniser import EVIDENCE, Recogniser, evidence
+from .recogniser import EVIDENCE, LENIENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
 TRAINING_POOL_STRIDE = 4
@@ -99,7 +99,8 @@ class Separator(nn.Module):
             level = spectra.running_power(mixture)
         log_power = spectra.log_power(mixture, level)
         features = spectra.bin_features(mixture, level).transpose(0, 1)
-        return Observation(level, log_power, features, evidence(self.recogniser(log_power), voice_print))
+        compared = evidence(self.recogniser(log_power), voice_print, 0 if self.training else LENIENCE)
+        return Observation(level, log_power, features, compared)
 
     @staticmethod
     def estimate(judged: tuple[Tensor, ...], pitch_logits: Tensor | None = None) -> Estimate:

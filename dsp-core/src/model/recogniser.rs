@@ -10,6 +10,8 @@ const DELAYS: [usize; 3] = [1, 2, 4];
 /// The voice print is followed over 1, 2, 4, ... frames.
 const SPANS: usize = 8;
 pub const EVIDENCE: usize = 2 * SPANS;
+/// Added to every likeness, since muting the owner is worse than letting a stranger through.
+const LENIENCE: f32 = 0.08;
 
 /// Each span's likeness to the enrolled voice, then each one's strength.
 pub type Evidence = [f32; EVIDENCE];
@@ -127,7 +129,7 @@ impl Recogniser {
                 .zip(state.print.iter())
                 .for_each(|(mean, print)| *mean += rate * (weight * print - *mean));
             let strength = (cpu.dot(followed, followed) / enrolled_power).sqrt() + 1e-3;
-            evidence[span] = 4.0 * cpu.dot(followed, enrolled) / enrolled_power / strength - 2.0;
+            evidence[span] = 4.0 * (cpu.dot(followed, enrolled) / enrolled_power / strength + LENIENCE) - 2.0;
             evidence[SPANS + span] = 2.0 * strength.sqrt() - 1.5;
         }
         evidence

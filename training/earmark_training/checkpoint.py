@@ -39,12 +39,13 @@ def load_recogniser(model: Separator, path: Path) -> None:
     nn.ModuleDict({"recogniser": model.recogniser}).load_state_dict(weights)
 
 
-def load(path: Path) -> tuple[Separator, Progress]:
-    """Layers that the file lacks keep their initial values, so a model can grow without losing training."""
+def load(path: Path, growing: bool = False) -> tuple[Separator, Progress]:
+    """With `growing`, layers that the file lacks keep their initial values, so that no training is lost."""
     weights = load_file(path)
     model = SwiftNet(Sizes(*weights["sizes"].int().tolist())) if "sizes" in weights else ArBsNet()
-    load_recogniser(model, SHIPPED)
-    missing, unused = model.load_state_dict(weights, strict=False)
+    missing, unused = model.load_state_dict(weights, strict=not growing)
+    if any(name.startswith("recogniser.") for name in missing):
+        load_recogniser(model, SHIPPED)
     for kind, names in (("new", missing), ("unused", unused)):
         if names:
             print(f"{kind} layers: {', '.join(sorted({name.split('.')[0] for name in names}))}")

@@ -66,7 +66,7 @@ def arguments() -> argparse.Namespace:
 def starting_point(args: argparse.Namespace) -> tuple[Separator, checkpoint.Progress]:
     torch.manual_seed(0)
     source = args.checkpoint if args.checkpoint.exists() else args.start_from
-    model, progress = checkpoint.load(source) if source else (MODELS[args.model](), checkpoint.Progress())
+    model, progress = checkpoint.load(source, growing=True) if source else (MODELS[args.model](), checkpoint.Progress())
     if args.recogniser or not source:
         checkpoint.load_recogniser(model, args.recogniser or checkpoint.SHIPPED)
     if not args.decay:

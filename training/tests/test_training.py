@@ -145,6 +145,9 @@ def test_a_checkpoint_from_before_the_judge_resumes_with_its_weights(folder, tmp
     shipped, path = load_file(checkpoint.SHIPPED), tmp_path / "old.safetensors"
     old = {name: each for name, each in shipped.items() if not name.startswith(("judge", "recogniser", "evidence"))}
     save_file(old | {"activity.bias": torch.zeros(1)}, path, {"progress": '{"steps": 9, "hours": 124}'})
+    # The export loads like this, and must not ship a judge that was never trained.
+    with pytest.raises(RuntimeError, match="judge"):
+        checkpoint.load(path)
     model, progress = one_step(folder, path)
     assert progress.steps == 10 and torch.allclose(model.guide.frame.weight, old["guide.frame.weight"], atol=1e-3)
     assert torch.equal(load_file(path)["recogniser.project.weight"], shipped["recogniser.project.weight"])

@@ -35,7 +35,7 @@ pub struct Layer {
     tile: usize,
     /// bfloat16 `[outer, steps, inner, WIDTH]`.
     input: *const u16,
-    /// float16 `[tiles, directions, steps, tile, hidden, KEPT]`, or null if no gradient will follow.
+    /// float16 `[tiles, directions, steps, tile, hidden, KEPT]`, aligned to 32 bytes, or null if no gradient will follow.
     kept: *mut u16,
 }
 

@@ -17,9 +17,11 @@ import torch
 from torch import Tensor, nn
 
 from earmark_training import checkpoint, spectra
-from earmark_training.ar_bsnet import ArBsNet, Speaker
+from earmark_training.ar_bsnet import DEEP_BANDS, ArBsNet, Speaker
 from earmark_training.corpus import Audio
 from earmark_training.export import demo_speech
+from earmark_training.layers import BANDS
+from earmark_training.refiner import Surroundings, surroundings
 from earmark_training.units import RATE
 
 ROUNDS, BLOCK, CUE_FRAMES = 7, 128, 320
@@ -61,21 +63,25 @@ class Frame(nn.Module):
     def __init__(self, model: ArBsNet, speaker: Speaker) -> None:
         super().__init__()
         self.model, self.speaker, self.carried = model, speaker, []
-        for name in [f"blocks.{n}.along_time.lstm" for n in range(len(model.blocks))] + ["guide.lstm", "judge.lstm"]:
+        self.rows = {f"blocks.{n}.along_time.lstm": BANDS for n in range(len(model.blocks))}
+        self.rows |= {f"deep_blocks.{n}.along_time.lstm": DEEP_BANDS for n in range(len(model.deep_blocks))}
+        self.rows |= {"guide.lstm": 1, "judge.lstm": 1}
+        for name in self.rows:
             lstm = model.get_submodule(name)
             assert isinstance(lstm, nn.LSTM)
             self.carried.append(Carried(lstm))
             model.set_submodule(name, self.carried[-1])
 
     def forward(
-        self, features: Tensor, shapes: Tensor, loudness: Tensor, evidence: Tensor, output: Tensor, *states: Tensor
+        self, features: Tensor, shapes: Tensor, loudness: Tensor, evidence: Tensor, output: Tensor, *rest: Tensor
     ) -> list[Tensor]:
+        around, states = Surroundings(*rest[:4]), rest[4:]
         for n, lstm in enumerate(self.carried):
             lstm.state[:] = states[2 * n : 2 * n + 2]
         model, speaker = self.model, self.speaker
         cues = model.gather_cues(features, shapes, loudness, evidence, speaker)
         x, _, gain_bias = model.separate(cues._replace(x=cues.x + model.feedback(model.encode(output))), speaker)
-        real, imaginary, verdicts, _ = model.judge(x, evidence, model.decoder(x, gain_bias))
+        real, imaginary, verdicts, _ = model.judge(x, evidence, model.refiner(x, model.decoder(x, gain_bias), around))
         return [real, imaginary, verdicts, *(state for lstm in self.carried for state in lstm.state)]
 
 
@@ -88,10 +94,12 @@ def onnx_runtime(audio: Audio, rate: int) -> Run:
     heard = model.observe(spectrum, speaker.voice_print)
     features, evidence = heard.features.transpose(0, 1), heard.evidence.transpose(0, 1)
     per_frame = (features, spectra.spectral_shape(heard.log_power), spectra.loudness(heard.level), evidence, features)
-    frames = list(zip(*(each.split(1, dim=1) for each in per_frame), strict=True))
+    around = surroundings(spectrum, heard.level, heard.features[..., 0].sigmoid(), lookahead=False)
+    inputs = [each.split(1, dim=1) for each in per_frame] + [each.split(1, dim=-3) for each in around]
+    frames = [[each.contiguous() for each in frame] for frame in zip(*inputs, strict=True)]
 
     network = Frame(model, speaker).eval()
-    rows = [len(speaker.bands[0])] * len(model.blocks) + [1, 1]
+    rows = network.rows.values()
     zeros = [
         torch.zeros(1, n, each.lstm.hidden_size) for n, each in zip(rows, network.carried, strict=True) for _ in "hc"
     ]

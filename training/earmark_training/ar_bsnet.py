@@ -1,4 +1,4 @@
-"""AR-BSNet with a chunked lookahead, a spectral cue and a pitch guide."""
+"""AR-BSNet with a chunked lookahead, a spectral cue, a pitch guide and a refiner."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,13 @@ from . import spectra
 from .layers import BANDS, CHUNK, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
 from .pitch import PITCHES_HZ, harmonic_combs
 from .recogniser import EVIDENCE
+from .refiner import Refiner, surroundings
 from .separator import TRAINING_POOL_STRIDE, Estimate, Separator, per_voice
 from .units import BINS, LOW_BINS
 
 WIDTH, BLOCKS, BAND_HIDDEN, TIME_HIDDEN, LOOKAHEAD_HIDDEN = 64, 3, 48, 96, 32
+# The bands below 1.5 kHz hold most of the error, and get more blocks ahead of the last.
+DEEP_BLOCKS, DEEP_BANDS = 2, 6
 GUIDE_HIDDEN, GUIDE_BAND_WIDTH, TIMBRE = 128, 16, 128
 PITCHES = len(PITCHES_HZ)
 SALIENCE_EDGES = (0, 16, 32, 64, LOW_BINS)
@@ -42,9 +45,9 @@ class Block(nn.Module):
         self.along_time = ResidualLstm(WIDTH, TIME_HIDDEN, bidirectional=False)
 
     def forward(self, x: Tensor, speaker: Speaker) -> Tensor:
-        scale, shift = self.fuse(speaker.bands).chunk(2, dim=-1)
+        scale, shift = self.fuse(speaker.bands[:, : x.shape[-2]]).chunk(2, dim=-1)
         x = torch.addcmul(shift, x, 1 + scale)
-        x = self.across_bands(x.reshape(-1, BANDS, 1, WIDTH)).reshape(x.shape)
+        x = self.across_bands(x.reshape(-1, x.shape[-2], 1, WIDTH)).reshape(x.shape)
         return self.along_time(x.reshape(1, len(x), -1, WIDTH)).reshape(x.shape)
 
 
@@ -114,8 +117,13 @@ class ArBsNet(Separator):
         self.timbre = Mlp(BINS, TIMBRE, TIMBRE)
         self.timbre_norm = nn.LayerNorm(TIMBRE)
         self.blocks = nn.ModuleList(Block() for _ in range(BLOCKS))
+        self.deep_blocks = nn.ModuleList(Block() for _ in range(DEEP_BLOCKS))
+        for name, layer in self.deep_blocks.named_modules():
+            if name.endswith(("fuse", "project")):
+                zeroed(layer)
         self.guide = Guide()
         self.decoder = MaskDecoder(WIDTH, 2 * WIDTH)
+        self.refiner = Refiner(WIDTH)
         self.evidence = Mlp(EVIDENCE, WIDTH, WIDTH)
         zeroed(self.evidence.project)
 
@@ -147,8 +155,13 @@ class ArBsNet(Separator):
                 fed_back = spectra.bin_features(mask * output, level).transpose(0, 1)[:-1]
             x = cues.x + functional.pad(self.feedback(self.encode(fed_back)), (0, 0, 0, 0, 0, 0, 1, 0))
         x, pitch_logits, gain_bias = self.separate(cues._replace(x=x), speaker)
-        x = self.lookahead(x) if lookahead else x
-        return self.estimate(self.judge(x, heard.evidence, self.decoder(x, gain_bias)), pitch_logits)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not lookahead):
+            live = coarse = self.decoder(x, gain_bias)
+        if lookahead:
+            x = self.lookahead(x)
+            coarse = self.decoder(x, gain_bias)
+        refined = self.refiner(x, coarse, surroundings(mixture, heard.level, live[0], lookahead))
+        return self.estimate(self.judge(x, heard.evidence, refined), pitch_logits)
 
     def gather_cues(
         self, features: Tensor, shapes: Tensor, loudness: Tensor, evidence: Tensor, speaker: Speaker
@@ -168,8 +181,9 @@ class ArBsNet(Separator):
 
     def separate(self, cues: Cues, speaker: Speaker) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the band states, the pitch logits and the bias of the low bins' gain."""
-        first, *later = self.blocks
+        first, second, last = self.blocks
         x, pitch_logits, gain_bias = self.guide(first(cues.x, speaker), cues.salience, cues.timbre, speaker)
-        for block in later:
-            x = block(x, speaker)
-        return x, pitch_logits, gain_bias
+        deep, others = second(x, speaker).split([DEEP_BANDS, BANDS - DEEP_BANDS], dim=-2)
+        for block in self.deep_blocks:
+            deep = block(deep, speaker)
+        return last(torch.cat([deep, others], dim=-2), speaker), pitch_logits, gain_bias

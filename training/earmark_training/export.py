@@ -13,6 +13,7 @@ from torch import Tensor
 from . import checkpoint, spectra
 from .ar_bsnet import ArBsNet
 from .checkpoint import REPOSITORY
+from .refiner import REACH
 from .separator import Separator
 from .swiftnet import SIZES, SwiftNet
 from .units import HOP, RATE, SPEECH_RMS
@@ -35,11 +36,11 @@ def inputs() -> dict[str, Tensor]:
 
 @torch.no_grad()
 def outputs(model: Separator) -> dict[str, Tensor]:
-    """Both modes, with true feedback."""
+    """Both modes, with true feedback, less the last frames, whose future the engine hears."""
     mixture, enrollment = (spectra.analyse(audio[None]) for audio in inputs().values())
     speaker = model.eval().enroll(enrollment)
     masks = {mode: model(mixture, speaker, mode == "studio", MIXTURE_FRAMES).mask for mode in ("studio", "live")}
-    return {mode: spectra.synthesise(mask * mixture)[0] for mode, mask in masks.items()}
+    return {mode: spectra.synthesise(mask * mixture)[0, : -REACH * HOP] for mode, mask in masks.items()}
 
 
 def ar_bsnet_vectors(model: Separator) -> dict[str, Tensor]:

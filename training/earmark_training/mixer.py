@@ -16,7 +16,7 @@ ENROLLMENT_SAMPLES = 320 * HOP
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
 EXCITED_PACES = (36, 36, 40, 42, 45, 48)
 FADE_SAMPLES = RATE // 50
-SCENE_SHARES = {"overlap": 0.45, "room": 0.13, "turns": 0.06, "bleed": 0.11, "noise": 0.13, "solo": 0.1, "shout": 0.02}
+SCENE_SHARES = {"overlap": 0.4, "room": 0.13, "turns": 0.05, "bleed": 0.11, "noise": 0.2, "solo": 0.09, "shout": 0.02}
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "noise": (0, 0)}
@@ -114,7 +114,7 @@ class Mixer:
 
     def background(self, samples: int, place: Place) -> Audio:
         """Noise or music at unit level."""
-        recordings = self.corpus.music if self.chance(0.35) else self.corpus.noises
+        recordings = self.corpus.music if self.chance(0.45) else self.corpus.noises
         if not recordings:
             return self.hiss(samples, place)
         pace = int(self.rng.choice((24, 28, 32, 32, 36, 40)))

@@ -13,6 +13,7 @@ from earmark_training.ar_bsnet import ArBsNet
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
 from earmark_training.mixer import Mixer
 from earmark_training.recogniser import PRINT, SPANS, evidence
+from earmark_training.refiner import LARGEST_GAIN
 from earmark_training.soap import Soap
 from earmark_training.swiftnet import SIZES, SwiftNet
 from earmark_training.units import HOP
@@ -93,6 +94,19 @@ def test_no_frame_sees_past_its_chunk(make, lookahead, first_changed):
         (model(mixture, speaker, lookahead).mask - model(disturbed, speaker, lookahead).mask).abs().amax(dim=(0, 2))
     )
     assert (changed > 1e-6).nonzero().min() == first_changed
+
+
+@pytest.mark.parametrize(("lookahead", "first_changed"), [(False, 12), (True, 10)])
+def test_only_studio_mode_refines_a_frame_from_the_next_two(lookahead, first_changed):
+    torch.manual_seed(0)
+    model = ArBsNet().eval()
+    torch.nn.init.normal_(model.refiner.filter.weight, std=30)
+    mixture = spectra.analyse(torch.randn(1, 16 * HOP))
+    speaker, disturbed = model.enroll(mixture), mixture.clone()
+    disturbed[:, 12:] *= 3j
+    before, after = (model(each, speaker, lookahead).mask for each in (mixture, disturbed))
+    assert ((before - after).abs().amax(dim=(0, 2)) > 1e-6).nonzero().min() == first_changed
+    assert 1 < before.abs().max() <= LARGEST_GAIN
 
 
 def test_soap_solves_a_problem_whose_inputs_differ_a_hundredfold_in_scale():

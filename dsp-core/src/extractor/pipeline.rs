@@ -79,7 +79,7 @@ impl Pipeline {
             pending: (0..model.chunk()).map(pending).collect(),
             stft,
             observer: Observer::new(model.cpu(), channels),
-            network: Network::new(model),
+            network: Network::new(model, channels),
             overload_hold: 0,
         }
     }
@@ -117,7 +117,8 @@ impl Pipeline {
             _ if stage == 0 => self.analyse(newest),
             (Some(frame), _) if stage + 1 == self.stages() => self.synthesise(frame, voice, report),
             (_, Voice::Enrolled(speaker)) if stage < lookahead_stage => {
-                self.network.hear(stage - 1, &self.pending[slot].observation, slot, speaker);
+                let Pending { spectra, observation, .. } = &self.pending[slot];
+                self.network.hear(stage - 1, spectra, observation, slot, speaker);
             }
             (Some(frame), Voice::Enrolled(speaker)) if stage > lookahead_stage => {
                 self.network.finish(stage - lookahead_stage - 1, self.slot(frame), looks_ahead, speaker);

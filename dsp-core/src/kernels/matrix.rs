@@ -120,6 +120,7 @@ impl Matrix {
         while row < rows {
             row += match rows - row {
                 left if left % 5 == 0 => self.tile::<S, 5, BLOCKS>(simd, row, block, input, out, add),
+                6 => self.tile::<S, 6, BLOCKS>(simd, row, block, input, out, add),
                 4.. => self.tile::<S, 4, BLOCKS>(simd, row, block, input, out, add),
                 _ => self.tile::<S, 1, BLOCKS>(simd, row, block, input, out, add),
             };

@@ -88,6 +88,16 @@ impl Cpu {
         });
     }
 
+    /// Adds to each row of `width` the first half of a row of `gated`, times the sigmoid of its second half.
+    pub(crate) fn add_gated(self, values: &mut [f32], gated: &[f32], width: usize) {
+        vectorised!(self, simd => for (row, gated) in values.chunks_exact_mut(width).zip(gated.chunks_exact(2 * width)) {
+            for at in (0..width).step_by(LANES) {
+                let passed = math::gated(math::load(simd, &gated[at..]), math::load(simd, &gated[width + at..]));
+                math::store(math::load(simd, &row[at..]) + passed, &mut row[at..]);
+            }
+        });
+    }
+
     /// `values *= factors`, where each row of `width` holds real parts and then imaginary ones.
     pub(crate) fn multiply_complex(self, values: &mut [f32], factors: &[f32], width: usize) {
         vectorised!(self, simd => for (row, factors) in values.chunks_exact_mut(width).zip(factors.chunks_exact(width)) {
@@ -149,6 +159,8 @@ mod tests {
             assert_close(&after(&|v| cpu.prelu(v, 0.2)), x.iter().map(|x| x.max(0.2 * x)), 1e-6);
             let gated = (0..64).map(|n| (n, y[n / 32 * 16 + n % 16])).map(|(n, y)| x[n] / (1.0 + (-y).exp()) + y);
             assert_close(&after(&|v| cpu.gate_and_shift(v, &y, &y, 16)), gated, 5e-5);
+            let added = (0..16).map(|n| x[n] + y[n] / (1.0 + (-y[16 + n]).exp()));
+            assert_close(&after(&|v| cpu.add_gated(v, &y, 16))[..16], added, 2e-5);
             let mut sane = [1.0; 5];
             cpu.copy_sane(&[f32::NAN, f32::NEG_INFINITY, 1e-40, f32::MAX, -100.0], &mut sane);
             assert_eq!(sane, [0.0, 0.0, 0.0, 0.0, -100.0]);

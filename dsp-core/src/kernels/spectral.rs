@@ -51,7 +51,7 @@ mod tests {
     fn kernels_match_their_definitions() {
         let x: Plane = scattered(BINS, 9.0).try_into().unwrap();
         let step = ComplexBins { re: [3.0; BINS], im: [-4.0; BINS] };
-        let frame = Observation { power: x.map(f32::exp), time_step: step.clone(), bin_step: step, loudness: 0.0 };
+        let frame = Observation { power: x.map(f32::exp), time_step: step.clone(), bin_step: step, level: 1.0 };
         let compressed = frame.power.map(|power| (power + 1e-7).powf(0.15));
         let length = frame.power.iter().map(|power| power.sqrt()).sum::<f32>().sqrt();
         let gain = x.map(|x| 1.0 / (1.0 + (-x).exp()));

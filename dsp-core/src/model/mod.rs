@@ -13,7 +13,7 @@ pub(crate) use network::Network;
 pub use speaker::Speaker;
 
 use crate::layers::{BiLstm, Scratch, Weights};
-use crate::signal::{ComplexBins, FEATURES, Observation, Plane};
+use crate::signal::{ComplexBins, FEATURES, Observation, Plane, Spectrum};
 use crate::{Cpu, Result};
 use ar_bsnet::ArBsNet;
 use judge::Judge;
@@ -54,11 +54,12 @@ type Enrolled = dyn Any + Send + Sync;
 trait Separator: Send + Sync {
     fn layout(&self) -> Layout;
     fn enroll(&self, speech: &[f32], voice_print: &[f32], scratch: &mut Scratch) -> Box<Enrolled>;
-    fn start(self: Arc<Self>, cpu: Cpu) -> Box<dyn Stream>;
+    fn start(self: Arc<Self>, cpu: Cpu, channels: usize) -> Box<dyn Stream>;
 }
 
 /// The newest frame, as every separator is told of it.
 struct Heard<'a> {
+    spectra: &'a [Spectrum],
     observation: &'a Observation,
     features: &'a [Plane; FEATURES],
     evidence: &'a Evidence,

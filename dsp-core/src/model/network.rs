@@ -5,7 +5,7 @@ use super::recogniser::{EVIDENCE, Evidence, RecogniserState};
 use super::{Heard, Model, Speaker, Stream, Turn};
 use crate::kernels::{Floats, zeros};
 use crate::layers::{BiLstmScratch, Scratch};
-use crate::signal::{BINS, ComplexBins, FEATURES, Observation, Plane};
+use crate::signal::{BINS, ComplexBins, FEATURES, Observation, Plane, Spectrum};
 use std::sync::Arc;
 
 pub struct Network {
@@ -28,13 +28,13 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(model: Arc<Model>) -> Self {
+    pub fn new(model: Arc<Model>, channels: usize) -> Self {
         let (cpu, layout) = (model.cpu, model.separator.layout());
         Self {
             scratch: layout.scratch(cpu),
             features: [[0.0; BINS]; FEATURES],
             recogniser: model.recogniser.new_state(),
-            stream: model.separator.clone().start(cpu),
+            stream: model.separator.clone().start(cpu, channels),
             gathering: zeros(layout.chunk * layout.frame()),
             ready: zeros(layout.chunk * layout.frame()),
             lookahead: model.lookahead.iter().map(|layer| layer.new_scratch(cpu, layout.chunk, layout.bands)).collect(),
@@ -67,7 +67,14 @@ impl Network {
     }
 
     /// Works on the newest frame, which has the place `slot` in its chunk.
-    pub fn hear(&mut self, step: usize, observation: &Observation, slot: usize, speaker: &Speaker) {
+    pub fn hear(
+        &mut self,
+        step: usize,
+        spectra: &[Spectrum],
+        observation: &Observation,
+        slot: usize,
+        speaker: &Speaker,
+    ) {
         let (model, scratch) = (&*self.model, &mut self.scratch);
         let evidence = self.evidence[slot].get_or_insert([0.0; EVIDENCE]);
         if step == 0 {
@@ -77,7 +84,11 @@ impl Network {
             let size = model.separator.layout().frame();
             let turn =
                 Turn { slot, x: &mut self.gathering[slot * size..][..size], enrolled: &*speaker.enrolled, scratch };
-            self.stream.before_lookahead(step - 1, &Heard { observation, features: &self.features, evidence }, turn);
+            self.stream.before_lookahead(
+                step - 1,
+                &Heard { spectra, observation, features: &self.features, evidence },
+                turn,
+            );
         }
     }
 

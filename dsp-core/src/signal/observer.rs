@@ -19,13 +19,18 @@ pub struct Observation {
     pub time_step: ComplexBins,
     /// Each bin times the conjugate of the bin below.
     pub bin_step: ComplexBins,
-    /// The running level on a logarithmic scale, zero for ordinary speech.
-    pub loudness: f32,
+    /// The running power per bin.
+    pub level: f32,
 }
 
 impl Observation {
     pub const SILENT: Self =
-        Self { power: [0.0; BINS], time_step: ComplexBins::ZERO, bin_step: ComplexBins::ZERO, loudness: 0.0 };
+        Self { power: [0.0; BINS], time_step: ComplexBins::ZERO, bin_step: ComplexBins::ZERO, level: POWER_FLOOR };
+
+    /// The running level on a logarithmic scale, zero for ordinary speech.
+    pub fn loudness(&self) -> f32 {
+        0.15 * (self.level / SPEECH_POWER).ln()
+    }
 
     /// What would be observed of the output, with `mask` on this frame and `earlier` on the one before.
     pub fn masked(&self, mask: &ComplexBins, earlier: &ComplexBins, out: &mut Self) {
@@ -79,7 +84,7 @@ impl Observer {
         let power = self.cpu.sum(&frame.power) / BINS as f32;
         self.weight = LEVEL_MEMORY * self.weight + 1.0;
         self.level += (power + POWER_FLOOR - self.level) / self.weight;
-        frame.loudness = 0.15 * (self.level / SPEECH_POWER).ln();
+        frame.level = self.level;
         let (power_scale, scale) = (self.level.recip(), self.level.sqrt().recip());
         frame.power.iter_mut().for_each(|power| *power *= power_scale);
 

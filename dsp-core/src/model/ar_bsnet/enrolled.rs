@@ -11,7 +11,7 @@ use crate::signal::BINS;
 const MOST_CUE_FRAMES: usize = 320;
 
 pub struct Owner {
-    /// Each block's scale and shift of every band.
+    /// Each block's scale and shift of its bands.
     pub fusions: Vec<[Vec<f32>; 2]>,
     pub timbre: Vec<f32>,
     pub log_pitches: [f32; PITCHES],
@@ -36,7 +36,8 @@ impl Owner {
 
         let bands: Vec<_> =
             band_sums.chunks(model.pool.outputs()).map(|sum| model.pool_output.apply(cpu, sum, total_weight)).collect();
-        let fusions = model.blocks.iter().map(|block| fusion(bands.iter().map(|band| block.fuse.apply(band))));
+        let fusions =
+            model.blocks.iter().map(|block| fusion(bands[..block.bands].iter().map(|band| block.fuse.apply(band))));
         let timbre = model.timbre_output.apply(cpu, &timbre_sum, total_weight);
         let log_pitches = pitch_sum.map(|sum| (PITCHES as f32 * sum / total_weight + 0.05).ln());
         let kept = shapes.len().next_multiple_of(LANES).min(MOST_CUE_FRAMES);

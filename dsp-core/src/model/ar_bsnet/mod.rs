@@ -2,6 +2,7 @@
 
 mod enrolled;
 mod guide;
+mod refiner;
 mod stream;
 
 use super::recogniser::EVIDENCE;
@@ -13,12 +14,33 @@ use crate::signal::{BINS, FEATURES, Plane};
 use crate::{Cpu, Error, Result};
 use enrolled::Owner;
 use guide::Guide;
+use refiner::Refiner;
 use std::sync::Arc;
 
+/// The bands below 1.5 kHz, which get more blocks ahead of the last.
+const DEEP_BANDS: usize = 6;
+
 struct Block {
+    /// How many of the lowest bands it works on.
+    bands: usize,
     fuse: Dense,
     across_bands: BiLstm,
     along_time: TimeLstm,
+}
+
+impl Block {
+    fn load_all(weights: &Weights, list: &str, bands: usize, width: usize) -> Result<Vec<Self>> {
+        let names = (0..).map(|n| format!("{list}.{n}")).take_while(|name| weights.has(&format!("{name}.fuse.weight")));
+        let load = |name| {
+            Ok(Self {
+                bands,
+                fuse: weights.dense(&format!("{name}.fuse"), width, 2 * width)?,
+                across_bands: BiLstm::load(weights, &format!("{name}.across_bands"), width)?,
+                along_time: TimeLstm::load(weights, &format!("{name}.along_time"), width)?,
+            })
+        };
+        names.map(load).collect()
+    }
 }
 
 pub struct ArBsNet {
@@ -37,24 +59,15 @@ pub struct ArBsNet {
     blocks: Vec<Block>,
     guide: Guide,
     decoder: MaskDecoder,
+    refiner: Refiner,
 }
 
 impl ArBsNet {
     pub fn load(weights: &Weights) -> Result<Self> {
         let (width, timbre_width) = (weights.size("loudness", 0)?, weights.size("timbre_norm.weight", 0)?);
-        let block_names =
-            (0..).map(|n| format!("blocks.{n}")).take_while(|name| weights.has(&format!("{name}.fuse.weight")));
-        let blocks = block_names.map(|name| {
-            Ok(Block {
-                fuse: weights.dense(&format!("{name}.fuse"), width, 2 * width)?,
-                across_bands: BiLstm::load(weights, &format!("{name}.across_bands"), width)?,
-                along_time: TimeLstm::load(weights, &format!("{name}.along_time"), width)?,
-            })
-        });
-        let blocks: Vec<_> = blocks.collect::<Result<_>>()?;
-        if blocks.is_empty() {
-            return Err(Error::Weights("it has no blocks".into()));
-        }
+        let mut blocks = Block::load_all(weights, "blocks", BANDS, width)?;
+        let last = blocks.pop().ok_or_else(|| Error::Weights("it has no blocks".into()))?;
+        blocks.extend(Block::load_all(weights, "deep_blocks", DEEP_BANDS, width)?.into_iter().chain([last]));
         let pool = weights.matrix("pool.expand", width, weights.size("pool.expand.weight", 0)?)?;
         let timbre = load_mlp(weights, "timbre", None, BINS, timbre_width)?;
         Ok(Self {
@@ -73,6 +86,7 @@ impl ArBsNet {
             blocks,
             guide: Guide::load(weights, width, timbre_width)?,
             decoder: MaskDecoder::load(weights, "decoder", width)?,
+            refiner: Refiner::load(weights, width)?,
         })
     }
 
@@ -92,7 +106,7 @@ impl Separator for ArBsNet {
         Box::new(Owner::pool(self, speech, scratch))
     }
 
-    fn start(self: Arc<Self>, cpu: Cpu) -> Box<dyn Stream> {
-        Box::new(stream::Running::new(self, cpu))
+    fn start(self: Arc<Self>, cpu: Cpu, channels: usize) -> Box<dyn Stream> {
+        Box::new(stream::Running::new(self, cpu, channels))
     }
 }

@@ -1,6 +1,7 @@
-//! AR-BSNet on one stream. All but the last decoding comes before the lookahead.
+//! AR-BSNet on one stream. All but the last decoding and the refiner comes before the lookahead.
 
 use super::guide::GuideState;
+use super::refiner::RefinerState;
 use super::{ArBsNet, Owner};
 use crate::Cpu;
 use crate::kernels::{Floats, zeros};
@@ -27,14 +28,14 @@ pub struct Running {
     /// The last output frame, encoded; there is none at the start.
     fed_back: Floats,
     has_output: bool,
+    refiner: RefinerState,
 }
 
 impl Running {
-    pub fn new(model: Arc<ArBsNet>, cpu: Cpu) -> Self {
-        let blocks = model
-            .blocks
-            .iter()
-            .map(|block| (block.across_bands.new_scratch(cpu, BANDS, 1), block.along_time.lstm.new_state(cpu, BANDS)));
+    pub fn new(model: Arc<ArBsNet>, cpu: Cpu, channels: usize) -> Self {
+        let blocks = model.blocks.iter().map(|block| {
+            (block.across_bands.new_scratch(cpu, block.bands, 1), block.along_time.lstm.new_state(cpu, block.bands))
+        });
         Self {
             timbre: zeros(model.timbre[1].outputs()),
             shape: [0.0; BINS],
@@ -47,6 +48,7 @@ impl Running {
             output_features: [[0.0; BINS]; FEATURES],
             fed_back: zeros(BANDS * model.width),
             has_output: false,
+            refiner: model.refiner.new_state(channels),
             model,
         }
     }
@@ -56,7 +58,7 @@ impl Running {
         model.encode(heard.features, x, scratch);
         scratch.mlp(&model.timbre, |input| input.of(&heard.features[1], BINS), &mut self.timbre);
         scratch.mlp(&model.evidence, |input| input.of(heard.evidence, EVIDENCE), &mut self.whole_frame);
-        cpu.add_scaled(&mut self.whole_frame, &model.loudness, heard.observation.loudness);
+        cpu.add_scaled(&mut self.whole_frame, &model.loudness, heard.observation.loudness());
         cpu.add_scaled(x, &self.whole_frame, 1.0);
 
         cpu.spectral_shape(&heard.observation.power, &mut self.shape);
@@ -74,6 +76,7 @@ impl Running {
 
     fn half_block(&mut self, half: usize, x: &mut [f32], owner: &Owner, scratch: &mut Scratch) {
         let (block, (across_bands, along_time)) = (&self.model.blocks[half / 2], &mut self.blocks[half / 2]);
+        let x = &mut x[..block.bands * self.model.width];
         if half.is_multiple_of(2) {
             let [scale, shift] = &owner.fusions[half / 2];
             scratch.cpu.modulate(x, scale, shift);
@@ -83,11 +86,12 @@ impl Running {
         }
     }
 
-    fn feed_back(&mut self, frame: &Observation, turn: Turn) {
+    fn feed_back(&mut self, heard: &Heard, turn: Turn) {
         self.masks.swap(0, 1);
         let [mask, earlier_mask] = &mut self.masks;
         self.model.decoder.apply(turn.x, &self.gain_biases[turn.slot], mask, turn.scratch);
-        frame.masked(mask, earlier_mask, &mut self.output);
+        self.refiner.remember(heard.spectra, heard.observation.level, &mask.re);
+        heard.observation.masked(mask, earlier_mask, &mut self.output);
         turn.scratch.cpu.features(&self.output, &mut self.output_features);
         self.model.encode(&self.output_features, &mut self.fed_back, turn.scratch);
         self.has_output = true;
@@ -96,7 +100,7 @@ impl Running {
 
 impl Stream for Running {
     fn steps(&self) -> [usize; 2] {
-        [2 * self.blocks.len() + 3, 1]
+        [2 * self.blocks.len() + 3, 2]
     }
 
     fn before_lookahead(&mut self, step: usize, heard: &Heard, turn: Turn) {
@@ -109,12 +113,15 @@ impl Stream for Running {
                     self.model.guide.apply(turn.x, &self.shape, &self.timbre, owner, &mut self.guide, turn.scratch);
             }
             _ if step + 1 < self.steps()[0] => self.half_block(step - 2, turn.x, owner, turn.scratch),
-            _ => self.feed_back(heard.observation, turn),
+            _ => self.feed_back(heard, turn),
         }
     }
 
-    fn after_lookahead(&mut self, _step: usize, looked_ahead: bool, mask: &mut ComplexBins, turn: Turn) {
-        if looked_ahead {
+    fn after_lookahead(&mut self, step: usize, looked_ahead: bool, mask: &mut ComplexBins, turn: Turn) {
+        if step == 1 {
+            let age = if looked_ahead { STUDIO_CHUNK - 1 } else { 0 };
+            self.model.refiner.apply(turn.x, age, mask, &mut self.refiner, turn.scratch);
+        } else if looked_ahead {
             self.model.decoder.apply(turn.x, &self.gain_biases[turn.slot], mask, turn.scratch);
         } else {
             mask.clone_from(&self.masks[0]);
@@ -124,6 +131,7 @@ impl Stream for Running {
     fn forget(&mut self) {
         self.blocks.iter_mut().for_each(|(_, state)| state.clear());
         self.guide.clear();
+        self.refiner.clear();
         (self.has_output, self.masks[0]) = (false, ComplexBins::ZERO);
     }
 }

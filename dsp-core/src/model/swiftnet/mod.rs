@@ -85,7 +85,7 @@ impl Separator for SwiftNet {
         }))))
     }
 
-    fn start(self: Arc<Self>, cpu: Cpu) -> Box<dyn Stream> {
+    fn start(self: Arc<Self>, cpu: Cpu, _channels: usize) -> Box<dyn Stream> {
         Box::new(stream::Running::new(self, cpu))
     }
 }

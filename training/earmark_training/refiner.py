@@ -49,9 +49,11 @@ def surroundings(mixture: Tensor, level: Tensor, gains: Tensor, lookahead: bool)
     return Surroundings(planes, 0.2 * mean.log(), to_ratio, neighbours(gains.detach(), lookahead))
 
 
-def down_columns(layer: nn.Linear, x: Tensor) -> Tensor:
+class ChannelsFirst(nn.Linear):
     """With channels first, everything between the layers runs on contiguous rows."""
-    return torch.addmm(layer.bias[:, None], layer.weight, x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addmm(self.bias[:, None], self.weight, x)
 
 
 class Refiner(nn.Module):
@@ -62,8 +64,8 @@ class Refiner(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.notes = nn.Linear(width, LOW_BAND_BINS * NOTE)
         self.encoder = nn.Linear(5 * len(TAPS) + 1 + NOTE, 2 * HIDDEN)
-        self.layers = nn.ModuleList(nn.Linear(HIDDEN, 2 * HIDDEN) for _ in range(LAYERS))
-        self.filter = zeroed(nn.Linear(HIDDEN, 2 * (len(TAPS) + 1)))
+        self.layers = nn.ModuleList(ChannelsFirst(HIDDEN, 2 * HIDDEN) for _ in range(LAYERS))
+        self.filter = zeroed(ChannelsFirst(HIDDEN, 2 * (len(TAPS) + 1)))
 
     def forward(self, x: Tensor, mask: tuple[Tensor, Tensor], around: Surroundings) -> tuple[Tensor, Tensor]:
         notes = self.notes(self.norm(x[:, :, : REFINED_BINS // LOW_BAND_BINS])).view(-1, NOTE).T
@@ -78,9 +80,9 @@ class Refiner(nn.Module):
         encoded = torch.addmm(self.encoder.bias[:, None], weights[0], torch.cat(features)).addmm(weights[1], notes)
         hidden = functional.glu(encoded, dim=0)
         for layer in self.layers:
-            hidden = hidden + functional.glu(down_columns(layer, hidden), dim=0)
+            hidden = hidden + functional.glu(layer(hidden), dim=0)
 
-        offset, taps = down_columns(self.filter, hidden).split([2, 2 * len(TAPS)])
+        offset, taps = self.filter(hidden).split([2, 2 * len(TAPS)])
         rotated = torch.cat([turned[1], -turned[0]])
         filtered = torch.stack([(taps * each).sum(dim=0) for each in (turned.flatten(0, 1), rotated)])
         low = low + 0.3 * (offset + to_ratio * filtered).view_as(low)

@@ -41,7 +41,7 @@ struct Frame {
     level: f32,
 }
 
-/// One bin's neighbours, with its own phase turned to zero.
+/// Each bin's neighbours, with its own phase turned to zero.
 struct Neighbours {
     re: [Bins; TAPS],
     im: [Bins; TAPS],
@@ -85,10 +85,9 @@ impl RefinerState {
         let share = (own.level * own.channels.len() as f32).recip();
         for (tap, (time, first)) in taps().enumerate() {
             let Some(frame) = frames.get(time) else { break };
-            let shifted = |span: &Span| -> Bins { from_fn(|bin| span[first + bin]) };
-            found.gains[tap] = shifted(&frame.gains);
+            found.gains[tap].copy_from_slice(&frame.gains[first..][..REFINED_BINS]);
             for (parts, [own_re, own_im]) in frame.channels.iter().zip(&own.channels) {
-                let [re, im] = parts.each_ref().map(shifted);
+                let [re, im] = parts.each_ref().map(|span| &span[first..][..REFINED_BINS]);
                 for bin in 0..REFINED_BINS {
                     let (a, b) = (share * own_re[REACH + bin], share * own_im[REACH + bin]);
                     found.re[tap][bin] += re[bin] * a + im[bin] * b;

@@ -13,7 +13,7 @@ DELAYS = (1, 2, 4)
 SPANS = 8
 EVIDENCE = 2 * SPANS
 # Added to every likeness outside training, since muting the owner is worse than letting a stranger through.
-LENIENCE = 0.08
+LENIENCE = 0.12
 
 
 class DelayLayer(nn.Module):

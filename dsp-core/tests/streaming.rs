@@ -92,11 +92,11 @@ fn the_measured_delay_is_the_reported_one() {
 
 #[test]
 fn no_output_depends_on_later_input_than_the_latency_allows() {
-    // The window, and in Studio mode the rest of the chunk. What remains of the latency is time to compute.
-    for (mode, chunk) in [(Mode::Studio, 4), (Mode::Live, 1)] {
+    // The window, and in Studio mode the rest of the chunk or the refiner's two frames. The rest is time to compute.
+    for (mode, frames_ahead) in [(Mode::Studio, [2, 2, 2, 3]), (Mode::Live, [0; 4])] {
         let reaches = reaches(&mut extractor(&enrolled("john"), 16_000, 1, in_mode(mode)), 8);
         for (phase, reach) in reaches.into_iter().enumerate() {
-            let allowed = (phase % chunk + 1) * HOP + HOP / 2;
+            let allowed = (frames_ahead[phase % 4] + 1) * HOP + HOP / 2;
             assert!((allowed - HOP / 2..=allowed).contains(&reach), "{mode:?} reads {reach} ahead at phase {phase}");
         }
     }

@@ -33,14 +33,16 @@ fn without_a_voice_the_audio_passes_with_the_reported_delay() {
 #[test]
 fn the_quality_holds_as_the_rate_changes() {
     let mut plugin = john(48_000, 1);
-    let [lowest, reference, others @ ..] =
+    let [lowest, reference, low, others @ ..] =
         [8_000, 48_000, 16_000, 22_050, 44_100, 88_200, 96_000, 192_000].map(|rate| {
             let scene = Scene::new(rate, 7.0);
             plugin.activate(rate, 1).unwrap();
             scene.gain_db(0, &plugin.render_mono(&scene.mixture))
         });
     assert!(lowest > reference - 2.0, "8 kHz gains {lowest} dB against {reference}");
-    assert!(others.iter().all(|gain| (gain - reference).abs() < 0.5), "{others:?} against {reference}");
+    // Resampling to 16 kHz cuts the top of the model's band, so it hears the same only at the higher rates.
+    assert!(low > reference - 1.0, "16 kHz gains {low} dB against {reference}");
+    assert!(others.iter().all(|gain| (gain - reference).abs() < 0.2), "{others:?} against {reference}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ fn an_hour_brings_no_drift_and_no_growth() {
             memory = resident_bytes();
         }
     }
-    assert!(gains.iter().all(|gain| (gain - gains[0]).abs() < 1.0), "{gains:?}");
+    // Only the first round starts cold.
+    assert!(gains[1..].iter().all(|&gain| (gain - gains[1]).abs() < 0.2 && gain > gains[0] - 0.5), "{gains:?}");
     assert!(resident_bytes() <= memory.map(|bytes| bytes + (1 << 20)));
 }

@@ -86,15 +86,18 @@ impl RefinerState {
         for (tap, (time, first)) in taps().enumerate() {
             let Some(frame) = frames.get(time) else { break };
             found.gains[tap].copy_from_slice(&frame.gains[first..][..REFINED_BINS]);
+            // Summed by itself, so that two equal channels give exactly what one does.
+            let mut power = [0.0; REFINED_BINS];
             for (parts, [own_re, own_im]) in frame.channels.iter().zip(&own.channels) {
                 let [re, im] = parts.each_ref().map(|span| &span[first..][..REFINED_BINS]);
                 for bin in 0..REFINED_BINS {
                     let (a, b) = (share * own_re[REACH + bin], share * own_im[REACH + bin]);
                     found.re[tap][bin] += re[bin] * a + im[bin] * b;
                     found.im[tap][bin] += im[bin] * a - re[bin] * b;
-                    found.power[0][bin] += (re[bin] * re[bin] + im[bin] * im[bin]) * (share / TAPS as f32);
+                    power[bin] += (re[bin] * re[bin] + im[bin] * im[bin]) * share;
                 }
             }
+            found.power[0] = from_fn(|bin| found.power[0][bin] + power[bin] / TAPS as f32);
         }
         found.power[1] = found.re[OWN];
         let [around, own] = &found.power;

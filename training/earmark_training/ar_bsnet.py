@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from . import spectra
+from .clipping import RowClip
 from .layers import BANDS, CHUNK, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
 from .pitch import PITCHES_HZ, harmonic_combs
 from .recogniser import EVIDENCE
@@ -41,12 +42,13 @@ class Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.fuse = nn.Linear(WIDTH, 2 * WIDTH)
+        self.clip = RowClip()
         self.across_bands = ResidualLstm(WIDTH, BAND_HIDDEN, bidirectional=True)
         self.along_time = ResidualLstm(WIDTH, TIME_HIDDEN, bidirectional=False)
 
     def forward(self, x: Tensor, speaker: Speaker) -> Tensor:
         scale, shift = self.fuse(speaker.bands[:, : x.shape[-2]]).chunk(2, dim=-1)
-        x = torch.addcmul(shift, x, 1 + scale)
+        x = self.clip(torch.addcmul(shift, x, 1 + scale))
         x = self.across_bands(x.reshape(-1, x.shape[-2], 1, WIDTH)).reshape(x.shape)
         return self.along_time(x.reshape(1, len(x), -1, WIDTH)).reshape(x.shape)
 
@@ -59,6 +61,7 @@ class Guide(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("combs", torch.from_numpy(harmonic_combs()))
+        self.clip = RowClip()
         self.band_norm = nn.LayerNorm(WIDTH)
         self.squeeze = nn.Linear(WIDTH, GUIDE_BAND_WIDTH)
         self.frame = nn.Linear(4 * PITCHES + BANDS * GUIDE_BAND_WIDTH + 2 * TIMBRE, GUIDE_HIDDEN)
@@ -83,6 +86,7 @@ class Guide(nn.Module):
 
     def forward(self, x: Tensor, salience: Tensor, timbre: Tensor, speaker: Speaker) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the guided band states, the pitch logits and the bias of the low bins' gain."""
+        x = self.clip(x)
         bands = self.squeeze(self.band_norm(x)).flatten(-2)
         frame = torch.cat([(10 * salience).flatten(-2).to(x.dtype), bands, timbre, timbre * speaker.timbre], dim=-1)
         enrolled = self.speaker(torch.cat([0.5 * speaker.log_pitches, speaker.timbre], dim=-1))
@@ -122,6 +126,7 @@ class ArBsNet(Separator):
             if name.endswith(("fuse", "project")):
                 zeroed(layer)
         self.guide = Guide()
+        self.clip = RowClip()
         self.decoder = MaskDecoder(WIDTH, 2 * WIDTH)
         self.refiner = Refiner(WIDTH)
         self.evidence = Mlp(EVIDENCE, WIDTH, WIDTH)
@@ -186,4 +191,4 @@ class ArBsNet(Separator):
         deep, others = second(x, speaker).split([DEEP_BANDS, BANDS - DEEP_BANDS], dim=-2)
         for block in self.deep_blocks:
             deep = block(deep, speaker)
-        return last(torch.cat([deep, others], dim=-2), speaker), pitch_logits, gain_bias
+        return self.clip(last(torch.cat([deep, others], dim=-2), speaker)), pitch_logits, gain_bias

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from . import fused_lstm
+from .fused import library
+from .fused.lstm import residual_lstm
 from .units import BINS, LOW_BINS
 
 LOW_BANDS, LOW_BAND_BINS, LOW_BAND_MARGIN = 16, 8, 4
@@ -19,6 +20,12 @@ def zeroed(layer: nn.Linear) -> nn.Linear:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+def repeated(x: Tensor, times: int, dim: int) -> Tensor:
+    """As `repeat_interleave`, whose gradient takes several times as long in bfloat16."""
+    dim %= x.ndim
+    return torch.stack([x] * times, dim=dim + 1).flatten(dim, dim + 1)
 
 
 class Mlp(nn.Module):
@@ -84,8 +91,8 @@ class ResidualLstm(nn.Module):
         self.project = nn.Linear(hidden * (1 + bidirectional), width)
 
     def forward(self, x: Tensor) -> Tensor:
-        if fused_lstm.applies(x):
-            return fused_lstm.residual_lstm(x, self.norm, self.lstm, self.project)
+        if library.applies(x) and x.shape[-1] == library.WIDTH:
+            return residual_lstm(x, self.norm, self.lstm, self.project)
         steps_first = self.norm(x).transpose(0, 1)
         return x + self.project(self.lstm(steps_first.flatten(1, 2))[0]).view_as(steps_first).transpose(0, 1)
 

@@ -11,7 +11,7 @@ from .units import HOP
 
 SNR_CEILING_DB, PAUSE_CEILING_DB, SPECTRAL_CEILING_DB = 38, 38, 22
 # A solo voice's gradient points one way in every bin and would drown the mixtures', so good results count less.
-SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.2
+SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.35
 PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT = 0.03, 0.1, 0.7
 # These three train the judge. The ratio of the first two sets how sure it must be before it mutes.
 GATE_WEIGHT, MUTED_WEIGHT, VERDICT_WEIGHT = 0.12, 0.06, 1.0

@@ -19,7 +19,7 @@ FADE_SAMPLES = RATE // 50
 SCENE_SHARES = {"overlap": 0.4, "room": 0.13, "turns": 0.05, "bleed": 0.11, "noise": 0.2, "solo": 0.09, "shout": 0.02}
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
-ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "noise": (0, 0)}
+ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
 ROOM_CHANCES = {"overlap": 0.04, "room": 1, "noise": 0.15}
 
 
@@ -176,7 +176,7 @@ class Mixer:
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
             below_db = rng.uniform(5, 16) if self.chance(0.55) else rng.uniform(16, 36)
             bleed = self.speech(second, across, other_turn) * gain(-below_db)
-            if below_db < 14:
+            if below_db < 11:
                 targets[1] = bleed
             else:
                 # Nobody enrolls a voice that faint, so the second enrollment is a stranger's.

@@ -14,6 +14,8 @@ SPANS = 8
 EVIDENCE = 2 * SPANS
 # Added to every likeness outside training, since muting the owner is worse than letting a stranger through.
 LENIENCE = 0.12
+# The most by which training shrinks and raises a row's likenesses.
+LARGEST_SHRINK, LARGEST_RAISE = 0.5, 0.25
 
 
 class DelayLayer(nn.Module):
@@ -51,7 +53,16 @@ class Recogniser(nn.Module):
         return self(log_power, log_power.shape[1])[:, 0]
 
 
-def evidence(prints: Tensor, enrolled: Tensor, lenience: float = 0) -> Tensor:
+def misjudged(likeness: Tensor) -> Tensor:
+    """Errs on some rows as the recogniser does on voices it never heard, which it cannot do on the training voices.
+
+    A separator that has never taken a stranger for the owner keeps to the stranger when the owner joins in.
+    """
+    shrink, raised = torch.rand(2, *likeness.shape[:-1], 1, device=likeness.device) ** 3
+    return likeness * (1 - LARGEST_SHRINK * shrink) + LARGEST_RAISE * raised
+
+
+def evidence(prints: Tensor, enrolled: Tensor, training: bool) -> Tensor:
     """Compares [mixtures, frames, PRINT] with the [batch, PRINT] of their speakers, as [frames, batch, EVIDENCE].
 
     These few numbers cannot name a voice, so a separator cannot learn the training voices from them.
@@ -63,5 +74,6 @@ def evidence(prints: Tensor, enrolled: Tensor, lenience: float = 0) -> Tensor:
     length = enrolled.norm(dim=-1, keepdim=True)
     strength = followed.norm(dim=-1).unsqueeze(1) / length + 1e-3
     likeness = (enrolled @ followed.mT).float() / length.square() / strength
-    both = torch.cat([4 * (likeness + lenience) - 2, 2 * strength.sqrt() - 1.5], dim=-1)
+    likeness = misjudged(likeness) if training else likeness + LENIENCE
+    both = torch.cat([4 * likeness - 2, 2 * strength.sqrt() - 1.5], dim=-1)
     return both.view(-1, EVIDENCE, prints.shape[1]).permute(2, 0, 1).contiguous()

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from . import spectra
-from .layers import Mlp, zeroed
-from .recogniser import EVIDENCE, LENIENCE, Recogniser, evidence
+from .layers import Mlp, repeated, zeroed
+from .recogniser import EVIDENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
 TRAINING_POOL_STRIDE = 4
@@ -99,7 +99,7 @@ class Separator(nn.Module):
             level = spectra.running_power(mixture)
         log_power = spectra.log_power(mixture, level)
         features = spectra.bin_features(mixture, level).transpose(0, 1)
-        compared = evidence(self.recogniser(log_power), voice_print, 0 if self.training else LENIENCE)
+        compared = evidence(self.recogniser(log_power), voice_print, self.training)
         return Observation(level, log_power, features, compared)
 
     @staticmethod
@@ -111,4 +111,4 @@ class Separator(nn.Module):
 
 def per_voice(per_mixture: Tensor, batch: int, dim: int = 1) -> Tensor:
     """Repeats what belongs to a mixture for each of its speakers."""
-    return per_mixture.repeat_interleave(batch // per_mixture.shape[dim], dim=dim)
+    return repeated(per_mixture, batch // per_mixture.shape[dim], dim)

@@ -18,10 +18,11 @@ import torch
 from torch import Tensor, distributed
 from torch.utils.data import DataLoader
 
-from . import checkpoint, fused_lstm, spectra
+from . import checkpoint, spectra
 from .ar_bsnet import ArBsNet
 from .corpus import load_voices
 from .descent import Descent, prepare_device
+from .fused import library
 from .losses import training_loss
 from .mixer import Scenes
 from .separator import Separator
@@ -102,9 +103,10 @@ def main() -> None:
     if rank > 0:
         corpus, held_out = load_corpus(args), []
 
-    if device.type == "cpu" and not fused_lstm.enable(args.cache):
-        print("training without the fused LSTM, which needs AVX-512 BF16 and rustc")
+    if device.type == "cpu" and not library.enable(args.cache):
+        print("training without the fused operators, which need AVX2 and rustc")
     model, progress = starting_point(args)
+    torch.manual_seed(progress.steps * processes + rank)
     descent = Descent(model.to(device), weight_decay=0.03)
     samples = round(args.seconds * RATE / HOP / model.chunk) * model.chunk * HOP
 

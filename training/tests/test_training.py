@@ -10,9 +10,10 @@ from safetensors.torch import load_file, save_file
 
 from earmark_training import checkpoint, export, spectra
 from earmark_training.ar_bsnet import ArBsNet
+from earmark_training.clipping import RowClip
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
 from earmark_training.mixer import Mixer
-from earmark_training.recogniser import PRINT, SPANS, evidence
+from earmark_training.recogniser import LENIENCE, PRINT, SPANS, evidence, misjudged
 from earmark_training.refiner import LARGEST_GAIN
 from earmark_training.soap import Soap
 from earmark_training.swiftnet import SIZES, SwiftNet
@@ -78,9 +79,23 @@ def test_the_stft_inverts():
 def test_evidence_follows_a_change_of_voice_over_each_span():
     owner, stranger = torch.eye(PRINT)[:2]
     prints = torch.cat([owner.expand(300, -1), stranger.expand(4, -1)])[None]
-    likeness = (evidence(prints, torch.stack([3 * owner, stranger]))[..., :SPANS] + 2) / 4
+    likeness = (evidence(prints, torch.stack([3 * owner, stranger]), training=False)[..., :SPANS] + 2) / 4 - LENIENCE
     assert likeness[299, 0].min() > 0.99 and likeness[299, 1].max() < 0.01
     assert likeness[-1, 0, 0] < 0.01 and likeness[-1, 0, -1] > 0.99 and (likeness[-1, 0].diff() > 0).all()
+
+
+def test_training_misjudges_a_few_rows_badly_and_most_hardly():
+    torch.manual_seed(0)
+    owners, strangers = misjudged(torch.tensor([0.8, 0.0]).expand(2000, 2)).T
+    assert owners.median() == pytest.approx(0.8, abs=0.03) and owners.min() < 0.5
+    assert strangers.median() < 0.05 and strangers.max() > 0.2
+
+
+def test_a_row_with_a_huge_gradient_counts_like_the_others():
+    x, upstream = torch.zeros(5, 10, 3, 4, requires_grad=True), torch.ones(5, 10, 3, 4)
+    upstream[:, 0], upstream[:, 1] = -1000, 0.1
+    RowClip()(x + 0).backward(upstream)
+    assert x.grad[0, :, 0, 0].tolist() == pytest.approx([-1, 0.1] + [1] * 8)
 
 
 @pytest.mark.parametrize("make", [ArBsNet, lambda: SwiftNet(SIZES["compact"])])

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..layers import repeated
 from .attention import Attention
 from .layers import Convolution, Depthwise, Prelu
 from .sru import GroupedSru
@@ -21,10 +22,7 @@ class Merge(nn.Module):
     def forward(self, local: Tensor, context: Tensor) -> Tensor:
         gate, shift = self.gate(context).sigmoid(), self.shift(context)
         if context.shape != local.shape:
-            gate, shift = (
-                each.repeat_interleave(2, dim=2).repeat_interleave(2, dim=1)[:, : local.shape[1]]
-                for each in (gate, shift)
-            )
+            gate, shift = (repeated(repeated(each, 2, dim=2), 2, dim=1)[:, : local.shape[1]] for each in (gate, shift))
         return torch.addcmul(shift, self.local(local), gate)
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..fused import depthwise, library
+
 DEPTHWISE_TAPS = 5
 
 
@@ -38,6 +40,8 @@ class Depthwise(nn.Conv2d):
         self.norm = nn.LayerNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
+        if library.applies(x) and depthwise.fits(x):
+            return depthwise.convolve_and_normalise(x, self, self.norm)[:, :: self.stride[0], :: self.stride[1]]
         # With a stride, or a kernel that spans more than three bands, the gradient takes ten times as long.
         lower, upper = self.weight.split(3, dim=-1)
         convolved = convolve(x, lower, self.bias, (2, 0)) + convolve(x, upper, None, (-1, 2))

@@ -1,5 +1,5 @@
+use super::{KEPT, Layer};
 use crate::vectors::*;
-use crate::{KEPT, Layer, WIDTH, load_row};
 
 /// Writes the layer's output, shaped like its input.
 ///
@@ -7,14 +7,13 @@ use crate::{KEPT, Layer, WIDTH, load_row};
 /// See [`Layer`]. `gates` is `[directions, hidden / 16, (WIDTH + hidden) / 2, 4, 16]`, `gate_bias`
 /// `[directions, 4, hidden]`, `projection` `[directions, hidden / 2, WIDTH]` and `bias` `[WIDTH]`.
 #[unsafe(no_mangle)]
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512bf16")]
-pub unsafe extern "C" fn forward(
+pub unsafe extern "C" fn lstm_forward(
     layer: &Layer,
     gates: *const u32,
     gate_bias: *const f32,
     projection: *const u32,
     bias: *const f32,
-    output: *mut u16,
+    output: *mut Element,
 ) {
     let &Layer { steps, hidden, tile, .. } = layer;
     let mut buffers = [
@@ -35,7 +34,7 @@ pub unsafe extern "C" fn forward(
             }
             normalise(&mut values);
             for (n, &value) in values.iter().enumerate() {
-                store_bf16(normalised.add(row * WIDTH + n * LANES), value);
+                store_factors(normalised.add(row * WIDTH + n * LANES), value);
             }
         }
         for direction in 0..layer.directions {
@@ -76,7 +75,7 @@ pub unsafe extern "C" fn forward(
                                 (sigmoid(input), sigmoid(forget), tanh(candidate), sigmoid(out));
                             let cell = plus_product(mul(input, candidate), forget, load(cells.add(at)));
                             store(cells.add(at), cell);
-                            store_bf16(state.add(at), mul(out, tanh(cell)));
+                            store_factors(state.add(at), mul(out, tanh(cell)));
                             if !layer.kept.is_null() {
                                 for (n, value) in [input, forget, candidate, out, cell].into_iter().enumerate() {
                                     store_f16(kept.add(n * LANES), value);
@@ -99,7 +98,7 @@ pub unsafe extern "C" fn forward(
         for (row, offset) in layer.rows(index) {
             let Some(offset) = offset else { continue };
             for n in (0..WIDTH).step_by(LANES) {
-                store_bf16(output.add(offset + n), load(sums.add(row * WIDTH + n)));
+                store_elements(output.add(offset + n), load(sums.add(row * WIDTH + n)));
             }
         }
     }

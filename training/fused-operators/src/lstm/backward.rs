@@ -1,9 +1,7 @@
+use super::{KEPT, Layer};
 use crate::vectors::*;
-use crate::{KEPT, Layer, VECTORS, WIDTH, load_row};
-use std::arch::x86_64::{__m512, _MM_HINT_T1, _mm_prefetch};
+use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 
-/// Two bfloat16 ones. A column of them among a product's inputs yields the bias's gradient.
-const ONES: u32 = 0x3F80_3F80;
 /// The row pairs of one product that stay in the first-level cache together.
 const PAIRS_AT_ONCE: usize = 120;
 
@@ -22,7 +20,7 @@ pub struct Weights {
     projection_gradient: *mut f32,
 }
 
-/// Rows of bfloat16 values, interleaved two by two.
+/// Rows of factors, interleaved two by two.
 struct Paired {
     start: *mut u32,
     stride: usize,
@@ -31,7 +29,7 @@ struct Paired {
 
 impl Paired {
     unsafe fn new(rows: usize, columns: usize) -> Self {
-        // The spare cache line holds the ones, and spreads the rows over the cache's sets.
+        // The spare cache line spreads the rows over the cache's sets. Its ones yield the bias's gradient.
         let stride = columns + LANES;
         let mut memory = Buffer::of::<u32>(rows / 2 * stride);
         let paired = Self { start: memory.start(), stride, _memory: memory };
@@ -43,15 +41,14 @@ impl Paired {
         self.start.add(row / 2 * self.stride + column)
     }
 
-    /// `out += transpose(self) * right`, summed over `rows`.
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512bf16")]
-    unsafe fn add_outer_products(&self, right: &Paired, rows: usize, out: *mut f32) {
+    /// `out += gain * transpose(self) * right`, summed over `rows`.
+    unsafe fn add_outer_products(&self, right: &Paired, rows: usize, gain: f32, out: *mut f32) {
         for first in (0..rows).step_by(2 * PAIRS_AT_ONCE) {
             let shape = [self.stride - LANES + 1, right.stride - LANES, PAIRS_AT_ONCE.min((rows - first) / 2)];
             add_product(
                 out,
                 shape,
-                Left { start: self.at(first, 0), row: 1, pair: self.stride },
+                Left { start: self.at(first, 0), row: 1, pair: self.stride, gain },
                 right.at(first, 0),
                 right.stride,
             );
@@ -60,14 +57,13 @@ impl Paired {
 }
 
 /// One unit vector's step back: returns the four gates' gradients and the state that went forward.
-#[inline]
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512bf16")]
+#[inline(always)]
 unsafe fn step_back(
     kept: *const u16,
-    earlier_cell: __m512,
-    state_gradient: __m512,
+    earlier_cell: Vector,
+    state_gradient: Vector,
     cell_gradient: *mut f32,
-) -> ([__m512; 4], __m512) {
+) -> ([Vector; 4], Vector) {
     let [input, forget, candidate, out, cell] = [0, 1, 2, 3, 4].map(|n| load_f16(kept.add(n * LANES)));
     let squashed = tanh(cell);
     let state = mul(out, squashed);
@@ -85,14 +81,13 @@ unsafe fn step_back(
 /// Writes the input's gradient and adds to the weights'.
 ///
 /// # Safety
-/// See [`Layer`] and [`Weights`]. `forward` has filled `layer.kept`; both gradients are shaped like the input.
+/// See [`Layer`] and [`Weights`]. `lstm_forward` has filled `layer.kept`; both gradients are shaped like the input.
 #[unsafe(no_mangle)]
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512bf16")]
-pub unsafe extern "C" fn backward(
+pub unsafe extern "C" fn lstm_backward(
     layer: &Layer,
     weights: &Weights,
-    output_gradient: *const u16,
-    input_gradient: *mut u16,
+    output_gradient: *const Element,
+    input_gradient: *mut Element,
 ) {
     let &Layer { steps, hidden, tile, .. } = layer;
     let rows = steps * tile;
@@ -111,16 +106,18 @@ pub unsafe extern "C" fn backward(
 
     for index in 0..layer.tiles() {
         let offsets: Vec<_> = layer.rows(index).collect();
+        let values = offsets.iter().filter_map(|&(_, offset)| offset).map(|at| load_row(output_gradient, Some(at)));
+        let gain = fitting_gain(values);
         for &[(row, first), (_, second)] in offsets.as_chunks().0 {
             let mut inputs = [load_row(layer.input, first), load_row(layer.input, second)];
-            let gradients = [load_row(output_gradient, first), load_row(output_gradient, second)];
+            let gradients = [first, second].map(|at| load_row(output_gradient, at).map(|each| mul(each, splat(gain))));
             normalise(&mut inputs[0]);
             normalise(&mut inputs[1]);
             for n in 0..VECTORS {
                 store_pairs(gate_inputs.at(row, n * LANES), [inputs[0][n], inputs[1][n]]);
                 store_pairs(upstream_pairs.at(row, n * LANES), [gradients[0][n], gradients[1][n]]);
-                store_bf16(upstream.add(row * WIDTH + n * LANES), gradients[0][n]);
-                store_bf16(upstream.add((row + 1) * WIDTH + n * LANES), gradients[1][n]);
+                store_factors(upstream.add(row * WIDTH + n * LANES), gradients[0][n]);
+                store_factors(upstream.add((row + 1) * WIDTH + n * LANES), gradients[1][n]);
             }
         }
         normalised_gradient.write_bytes(0, rows * WIDTH);
@@ -156,7 +153,7 @@ pub unsafe extern "C" fn backward(
                                 step_back(kept, earlier_cell, load(state_gradient.add(at)), cell_gradient.add(at));
                             store(state_gradient.add(at), zero());
                             for (gate, &value) in result.0.iter().enumerate() {
-                                store_bf16(gate_gradient.add((row * 4 + gate) * hidden + unit), value);
+                                store_factors(gate_gradient.add((row * 4 + gate) * hidden + unit), value);
                             }
                             kept = kept.add(KEPT * LANES);
                         }
@@ -190,11 +187,13 @@ pub unsafe extern "C" fn backward(
             gate_inputs.add_outer_products(
                 &gate_gradients,
                 rows,
+                1.0 / gain,
                 weights.gate_gradient.add(direction * (WIDTH + hidden + ROWS) * 4 * hidden),
             );
             states.add_outer_products(
                 &upstream_pairs,
                 rows,
+                1.0 / gain,
                 weights.projection_gradient.add(direction * (hidden + ROWS) * WIDTH),
             );
         }
@@ -203,12 +202,10 @@ pub unsafe extern "C" fn backward(
             let Some(at) = offset else { continue };
             let mut input = load_row(layer.input, offset);
             let scale = normalise(&mut input);
-            let gradient = normalised_gradient.add(row * WIDTH).cast::<[__m512; VECTORS]>().read();
-            let (mean, along) = (mean_product(&gradient, &[splat(1.0); VECTORS]), mean_product(&gradient, &input));
-            for n in 0..VECTORS {
-                let centred = minus_product(add(gradient[n], splat(-mean)), input[n], splat(along));
-                let skipped = load_bf16(upstream.add(row * WIDTH + n * LANES));
-                store_bf16(input_gradient.add(at + n * LANES), plus_product(skipped, centred, splat(scale)));
+            let gradient = normalised_gradient.add(row * WIDTH).cast::<Row>().read();
+            for (n, value) in before_normalising(&gradient, &input, scale / gain).into_iter().enumerate() {
+                let skipped = load_elements(output_gradient.add(at + n * LANES));
+                store_elements(input_gradient.add(at + n * LANES), add(skipped, value));
             }
         }
     }

@@ -1,28 +1,16 @@
-//! `x + project(lstm(normalise(x)))` and its gradient, for training on a CPU with AVX-512 BF16.
-//!
-//! A tile of sequences goes through all of it while still in cache, straight from the caller's
-//! layout. `earmark_training/fused_lstm.py` builds this crate, packs the weights and sizes every
-//! buffer; its test compares values and gradients with PyTorch's own layers.
-#![cfg(target_arch = "x86_64")]
-// Every function here has the same contract, stated on `Layer`, and indexes within the sizes given there.
-#![allow(unsafe_op_in_unsafe_fn)]
+//! `x + project(lstm(normalise(x)))`. A tile of sequences goes through all of it while still in cache.
 
 mod backward;
 mod forward;
-mod vectors;
 
-use std::arch::x86_64::__m512;
-use vectors::{LANES, load_bf16, zero};
+use crate::vectors::{Element, WIDTH};
 
-/// The channels of the residual stream.
-const WIDTH: usize = 64;
-const VECTORS: usize = WIDTH / LANES;
 /// Four gates and the cell are kept per unit for the backward pass.
 const KEPT: usize = 5;
 
-/// A layer and its input. Matrices are bfloat16, with each two rows interleaved into one of `u32`.
+/// A layer and its input. Matrices hold 16-bit factors, with each two rows interleaved into one of `u32`.
 ///
-/// The functions that take it need a CPU with AVX-512 BF16, `hidden` a multiple of 16, `tile` a
+/// The functions that take it need the CPU that the crate is built for, `hidden` a multiple of 16, `tile` a
 /// multiple of 6, and every pointer valid for the shape written beside it.
 #[repr(C)]
 pub struct Layer {
@@ -33,8 +21,8 @@ pub struct Layer {
     directions: usize,
     /// How many sequences run together.
     tile: usize,
-    /// bfloat16 `[outer, steps, inner, WIDTH]`.
-    input: *const u16,
+    /// `[outer, steps, inner, WIDTH]`.
+    input: *const Element,
     /// float16 `[tiles, directions, steps, tile, hidden, KEPT]`, aligned to 32 bytes, or null if no gradient will follow.
     kept: *mut u16,
 }
@@ -64,16 +52,4 @@ impl Layer {
         self.kept
             .wrapping_add(((tile * self.directions + direction) * self.steps + turn) * self.tile * self.hidden * KEPT)
     }
-}
-
-#[inline]
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512bf16")]
-unsafe fn load_row(rows: *const u16, offset: Option<usize>) -> [__m512; VECTORS] {
-    let mut row = [zero(); VECTORS];
-    if let Some(offset) = offset {
-        for (n, vector) in row.iter_mut().enumerate() {
-            *vector = load_bf16(rows.add(offset + n * LANES));
-        }
-    }
-    row
 }

@@ -1,0 +1,1 @@
+"""The slowest layers as single operators, from the Rust crate beside this package."""

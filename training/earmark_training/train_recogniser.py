@@ -23,7 +23,7 @@ PACE_SHARES = {27: 0.12, 30: 0.2, 32: 0.36, 35: 0.2, 39: 0.12}
 PIECES, PIECE_FRAMES = 3, 32
 BATCH, POOL_BATCHES, POOL_USES = 128, 100, 3
 LEARNING_RATE, SHARPNESS, MARGIN = 5e-3, 20, 0.2
-TRIALS_PER_VOICE, TRIAL_ENROLLMENT_FRAMES = 4, 512
+TRIALS_PER_VOICE, TRIAL_ENROLLMENT_FRAMES = 10, 512
 
 
 def log_power(audio: Tensor) -> Tensor:
@@ -89,7 +89,9 @@ def equal_errors(recogniser: Recogniser, voices: list[Voice]) -> dict[str, float
     for name, pieces in (("error_0.5_s", 1), ("error_2_s", 4)):
         trials = functional.normalize(torch.cat(heard).unflatten(1, (-1, pieces)).sum(dim=2), dim=-1)
         scores = (trials @ functional.normalize(torch.cat(enrolled), dim=-1).T).mT
-        owners, strangers = (scores[same].flatten().sort()[0] for same in (who[:, None] == who, who[:, None] != who))
+        # A voice's other trials may have enrolled the very recording that is heard, so only its own one counts.
+        pairs = torch.eye(len(who), dtype=torch.bool), who[:, None] != who
+        owners, strangers = (scores[each].flatten().sort()[0] for each in pairs)
         let_in = 1 - torch.searchsorted(strangers, owners) / len(strangers)
         errors[name] = round(100 * torch.maximum(let_in, torch.arange(len(owners)) / len(owners)).min().item(), 1)
     return errors

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from . import spectra
 from .layers import LOW_BAND_BINS, zeroed
+from .sampling import by_column
 from .separator import per_voice
 
 REFINED_BINS, REACH = 32, 2
@@ -63,7 +64,7 @@ class Refiner(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.notes = nn.Linear(width, LOW_BAND_BINS * NOTE)
-        self.encoder = nn.Linear(5 * len(TAPS) + 1 + NOTE, 2 * HIDDEN)
+        self.encoder = ChannelsFirst(5 * len(TAPS) + 1 + NOTE, 2 * HIDDEN)
         self.layers = nn.ModuleList(ChannelsFirst(HIDDEN, 2 * HIDDEN) for _ in range(LAYERS))
         self.filter = zeroed(ChannelsFirst(HIDDEN, 2 * (len(TAPS) + 1)))
 
@@ -74,20 +75,19 @@ class Refiner(nn.Module):
         )
         low = torch.stack([part[..., :REFINED_BINS] for part in mask])
         gains[OWN] = low[0].detach().flatten()
-        features = [*turned, *(turned * gains), 2 * gains - 1, log_power[None]]
-        weights = self.encoder.weight.split([self.encoder.in_features - NOTE, NOTE], dim=1)
-        # In two parts, so that no gradient is computed for the features.
-        encoded = torch.addmm(self.encoder.bias[:, None], weights[0], torch.cat(features)).addmm(weights[1], notes)
-        hidden = functional.glu(encoded, dim=0)
-        for layer in self.layers:
-            hidden = hidden + functional.glu(layer(hidden), dim=0)
-
-        offset, taps = self.filter(hidden).split([2, 2 * len(TAPS)])
-        rotated = torch.cat([turned[1], -turned[0]])
-        filtered = torch.stack([(taps * each).sum(dim=0) for each in (turned.flatten(0, 1), rotated)])
-        low = low + 0.3 * (offset + to_ratio * filtered).view_as(low)
+        low = low + 0.3 * by_column(self.correction, notes, turned, log_power, to_ratio, gains).view_as(low)
         low = low * (low.square().sum(dim=0) / LARGEST_GAIN**2).clamp(min=1).rsqrt()
         real, imaginary = (
             torch.cat([new, old[..., REFINED_BINS:]], dim=-1) for new, old in zip(low, mask, strict=True)
         )
         return real, imaginary
+
+    def correction(self, notes: Tensor, turned: Tensor, log_power: Tensor, to_ratio: Tensor, gains: Tensor) -> Tensor:
+        """With a column for each bin of each frame."""
+        features = torch.cat([*turned, *(turned * gains), 2 * gains - 1, log_power[None], notes])
+        hidden = functional.glu(self.encoder(features), dim=0)
+        for layer in self.layers:
+            hidden = hidden + functional.glu(layer(hidden), dim=0)
+        offset, taps = self.filter(hidden).split([2, 2 * len(TAPS)])
+        rotated = torch.cat([turned[1], -turned[0]])
+        return offset + to_ratio * torch.stack([(taps * each).sum(dim=0) for each in (turned.flatten(0, 1), rotated)])

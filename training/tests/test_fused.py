@@ -3,10 +3,18 @@ from functools import partial
 import pytest
 import torch
 
+from earmark_training import sampling
 from earmark_training.fused import library
 from earmark_training.layers import ResidualLstm
 from earmark_training.swiftnet.layers import Depthwise
 from earmark_training.swiftnet.sru import GroupedSru
+
+
+@pytest.fixture
+def enable(tmp_path_factory, monkeypatch):
+    """Layers are PyTorch's own until the test calls this."""
+    monkeypatch.setattr(library, "loaded", None)
+    return lambda: library.enable(tmp_path_factory.getbasetemp()) or pytest.skip("needs AVX2 and rustc")
 
 
 def srus(window, directions):
@@ -29,8 +37,8 @@ def srus(window, directions):
         (partial(srus, window=1, directions=1), (40, 5)),
     ],
 )
-def test_values_and_gradients_match_pytorch(make, shape, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(library, "loaded", None)
+def test_values_and_gradients_match_pytorch(make, shape, enable, monkeypatch):
+    monkeypatch.setattr(sampling, "LEAST_CHANCE", 1)
     torch.manual_seed(0)
     layer = make()
     for parameter in layer.parameters():
@@ -46,7 +54,19 @@ def test_values_and_gradients_match_pytorch(make, shape, tmp_path_factory, monke
         return [change, *torch.autograd.grad(output, [source, *layer.parameters()], upstream.to(dtype))]
 
     references = run(torch.float32)
-    if not library.enable(tmp_path_factory.getbasetemp()):
-        pytest.skip("needs AVX2 and rustc")
+    enable()
     for fused, reference in zip(run(library.DTYPE), references, strict=True):
         assert (fused - reference).norm() < 0.015 * reference.norm()
+
+
+def test_an_lstm_goes_back_through_the_drawn_sequences_with_their_gains(enable, monkeypatch):
+    torch.manual_seed(0)
+    layer, x, upstream = ResidualLstm(64, 48, True), *torch.randn(2, 3, 20, 11, 64).bfloat16().float()
+    gains = torch.randint(3, (33,)).float()
+    monkeypatch.setattr(sampling, "draw", lambda _: (gains.nonzero()[:, 0], gains[gains > 0]))
+    x.requires_grad_()
+    references = torch.autograd.grad(layer(x) - x, [x, *layer.parameters()], upstream * gains.view(3, 1, 11, 1))
+    enable()
+    through_all, *weights = torch.autograd.grad(layer(x.to(library.DTYPE)), [x, *layer.parameters()], upstream)
+    for fused, reference in zip([through_all - upstream, *weights], references, strict=True):
+        assert (fused - reference).norm() < 0.03 * reference.norm()

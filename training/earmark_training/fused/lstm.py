@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .. import sampling
 from .library import LANES, WIDTH, call, factors
 
 ROWS, KEPT = 6, 5
@@ -37,11 +38,15 @@ class Operator(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         x, kept, gates, projection = ctx.saved_tensors
         directions, _, hidden = projection.shape
-        upstream, x_gradient = gradients[0].contiguous(), torch.empty_like(x)
+        upstream = gradients[0].contiguous()
+        chosen, gains = sampling.draw(
+            torch.linalg.vector_norm(upstream, dim=-1).float().square().sum(1).sqrt().flatten()
+        )
+        sample, x_gradient = (len(chosen), chosen, gains), upstream.clone()
         gate_sums = torch.zeros(directions, WIDTH + hidden + ROWS, 4 * hidden)
         projection_sums = torch.zeros(directions, hidden + ROWS, WIDTH)
         packed = [paired(each) for each in (gates[..., :WIDTH], gates[..., WIDTH:], projection)]
-        call("lstm_backward", (*ctx.sizes, x, kept), (*packed, gate_sums, projection_sums), upstream, x_gradient)
+        call("lstm_backward", (*ctx.sizes, x, kept), (*packed, gate_sums, projection_sums), sample, x_gradient)
         return (
             x_gradient,
             gate_sums[:, : WIDTH + hidden].mT,

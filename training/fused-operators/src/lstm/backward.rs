@@ -20,6 +20,14 @@ pub struct Weights {
     projection_gradient: *mut f32,
 }
 
+/// The sequences to go back through, and what multiplies each one's gradient.
+#[repr(C)]
+pub struct Sample {
+    count: usize,
+    sequences: *const usize,
+    gains: *const f32,
+}
+
 /// Rows of factors, interleaved two by two.
 struct Paired {
     start: *mut u32,
@@ -78,17 +86,12 @@ unsafe fn step_back(
     (gradients, state)
 }
 
-/// Writes the input's gradient and adds to the weights'.
+/// Turns the output's gradient into the input's, and adds to the weights'.
 ///
 /// # Safety
-/// See [`Layer`] and [`Weights`]. `lstm_forward` has filled `layer.kept`; both gradients are shaped like the input.
+/// See [`Layer`] and [`Weights`]. `lstm_forward` has filled `layer.kept`, and `gradient` is shaped like the input.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lstm_backward(
-    layer: &Layer,
-    weights: &Weights,
-    output_gradient: *const Element,
-    input_gradient: *mut Element,
-) {
+pub unsafe extern "C" fn lstm_backward(layer: &Layer, weights: &Weights, sample: &Sample, gradient: *mut Element) {
     let &Layer { steps, hidden, tile, .. } = layer;
     let rows = steps * tile;
     let mut buffers = [
@@ -104,13 +107,21 @@ pub unsafe extern "C" fn lstm_backward(
     let (gate_inputs, gate_gradients) = (Paired::new(rows, WIDTH + hidden), Paired::new(rows, 4 * hidden));
     let (states, upstream_pairs) = (Paired::new(rows, hidden), Paired::new(rows, WIDTH));
 
-    for index in 0..layer.tiles() {
-        let offsets: Vec<_> = layer.rows(index).collect();
-        let values = offsets.iter().filter_map(|&(_, offset)| offset).map(|at| load_row(output_gradient, Some(at)));
-        let gain = fitting_gain(values);
-        for &[(row, first), (_, second)] in offsets.as_chunks().0 {
-            let mut inputs = [load_row(layer.input, first), load_row(layer.input, second)];
-            let gradients = [first, second].map(|at| load_row(output_gradient, at).map(|each| mul(each, splat(gain))));
+    for first in (0..sample.count).step_by(tile) {
+        let sequences = std::slice::from_raw_parts(sample.sequences.add(first), tile.min(sample.count - first));
+        let offsets = layer.rows(sequences);
+        // Spare rows borrow the last sequence's gain and activations, and have no gradient.
+        let stand_in = |row: usize| (row % tile).min(sequences.len() - 1);
+        let weighted = |(row, offset), gain: f32| {
+            let gain = splat(gain * *sample.gains.add(first + stand_in(row)));
+            let mut values = load_row(gradient, offset);
+            values.iter_mut().for_each(|value| *value = mul(*value, gain));
+            values
+        };
+        let gain = fitting_gain(offsets.iter().map(|&each| weighted(each, 1.0)));
+        for &[(row, upper), (next, lower)] in offsets.as_chunks().0 {
+            let mut inputs = [load_row(layer.input, upper), load_row(layer.input, lower)];
+            let gradients = [weighted((row, upper), gain), weighted((next, lower), gain)];
             normalise(&mut inputs[0]);
             normalise(&mut inputs[1]);
             for n in 0..VECTORS {
@@ -125,6 +136,7 @@ pub unsafe extern "C" fn lstm_backward(
         for direction in 0..layer.directions {
             state_gradient.write_bytes(0, tile * hidden);
             cell_gradient.write_bytes(0, tile * hidden);
+            let starts: Vec<_> = (0..tile).map(|row| layer.kept_of(sequences[stand_in(row)], direction)).collect();
             for turn in (0..steps).rev() {
                 let first_row = layer.step(direction, turn) * tile;
                 let projection = weights.projection.add(direction * WIDTH / 2 * hidden);
@@ -136,17 +148,17 @@ pub unsafe extern "C" fn lstm_backward(
                     hidden,
                 );
                 let turn_size = tile * hidden * KEPT;
-                let mut kept = layer.kept_at(index, direction, turn).cast_const();
                 for unit in (0..hidden).step_by(LANES) {
                     for pair in (0..tile).step_by(2) {
-                        for line in 0..KEPT {
-                            _mm_prefetch::<_MM_HINT_T1>(
-                                kept.wrapping_sub(2 * turn_size).wrapping_add(line * 2 * LANES).cast(),
-                            );
-                        }
                         let mut both = [([zero(); 4], zero()); 2];
                         for (row, result) in (pair..).zip(&mut both) {
-                            let at = row * hidden + unit;
+                            let (at, kept) =
+                                (row * hidden + unit, starts[row].add(turn * turn_size + unit * tile * KEPT));
+                            for line in 0..3 {
+                                _mm_prefetch::<_MM_HINT_T1>(
+                                    kept.wrapping_sub(2 * turn_size).wrapping_add(line * 2 * LANES).cast(),
+                                );
+                            }
                             let earlier_cell =
                                 if turn > 0 { load_f16(kept.sub(turn_size).add(4 * LANES)) } else { zero() };
                             *result =
@@ -155,7 +167,6 @@ pub unsafe extern "C" fn lstm_backward(
                             for (gate, &value) in result.0.iter().enumerate() {
                                 store_factors(gate_gradient.add((row * 4 + gate) * hidden + unit), value);
                             }
-                            kept = kept.add(KEPT * LANES);
                         }
                         let [(upper, upper_state), (lower, lower_state)] = both;
                         for gate in 0..4 {
@@ -202,10 +213,10 @@ pub unsafe extern "C" fn lstm_backward(
             let Some(at) = offset else { continue };
             let mut input = load_row(layer.input, offset);
             let scale = normalise(&mut input);
-            let gradient = normalised_gradient.add(row * WIDTH).cast::<Row>().read();
-            for (n, value) in before_normalising(&gradient, &input, scale / gain).into_iter().enumerate() {
-                let skipped = load_elements(output_gradient.add(at + n * LANES));
-                store_elements(input_gradient.add(at + n * LANES), add(skipped, value));
+            let of_normalised = normalised_gradient.add(row * WIDTH).cast::<Row>().read();
+            for (n, value) in before_normalising(&of_normalised, &input, scale / gain).into_iter().enumerate() {
+                let skipped = load_elements(gradient.add(at + n * LANES));
+                store_elements(gradient.add(at + n * LANES), add(skipped, value));
             }
         }
     }

@@ -26,8 +26,9 @@ pub unsafe extern "C" fn lstm_forward(
     let (states, cells) = (buffers[2].start::<u16>(), buffers[3].start::<f32>());
     let panel_size = (WIDTH + hidden) / 2 * 4 * LANES;
 
-    for index in 0..layer.tiles() {
-        for (row, offset) in layer.rows(index) {
+    for sequences in Vec::from_iter(0..layer.outer * layer.inner).chunks(tile) {
+        let offsets = layer.rows(sequences);
+        for &(row, offset) in &offsets {
             let mut values = load_row(layer.input, offset);
             for (n, &value) in values.iter().enumerate() {
                 store(sums.add(row * WIDTH + n * LANES), add(value, load(bias.add(n * LANES))));
@@ -39,11 +40,11 @@ pub unsafe extern "C" fn lstm_forward(
         }
         for direction in 0..layer.directions {
             cells.write_bytes(0, tile * hidden);
+            let mut kept = layer.kept_of(sequences[0], direction);
             for turn in 0..steps {
                 let first_row = layer.step(direction, turn) * tile;
                 let (state, earlier) =
                     (states.add(turn % 2 * tile * hidden), states.add((turn + 1) % 2 * tile * hidden));
-                let mut kept = layer.kept_at(index, direction, turn);
                 for unit in (0..hidden).step_by(LANES) {
                     let weights = gates.add((direction * hidden + unit) / LANES * panel_size);
                     let mut biases = [zero(); 4];
@@ -95,7 +96,7 @@ pub unsafe extern "C" fn lstm_forward(
                 );
             }
         }
-        for (row, offset) in layer.rows(index) {
+        for (row, offset) in offsets {
             let Some(offset) = offset else { continue };
             for n in (0..WIDTH).step_by(LANES) {
                 store_elements(output.add(offset + n), load(sums.add(row * WIDTH + n)));

@@ -3,7 +3,7 @@
 mod backward;
 mod forward;
 
-use crate::vectors::{Element, WIDTH};
+use crate::vectors::{Element, LANES, WIDTH};
 
 /// Four gates and the cell are kept per unit for the backward pass.
 const KEPT: usize = 5;
@@ -23,24 +23,21 @@ pub struct Layer {
     tile: usize,
     /// `[outer, steps, inner, WIDTH]`.
     input: *const Element,
-    /// float16 `[tiles, directions, steps, tile, hidden, KEPT]`, aligned to 32 bytes, or null if no gradient will follow.
+    /// float16 `[tiles, directions, steps, hidden / 16, tile, KEPT, 16]`, aligned to 32 bytes, or null if no gradient
+    /// will follow.
     kept: *mut u16,
 }
 
 impl Layer {
-    fn tiles(&self) -> usize {
-        (self.outer * self.inner).div_ceil(self.tile)
-    }
-
-    /// For each row of a tile, step by step, its offset in the input. The last tile's spare rows have none.
-    fn rows(&self, tile: usize) -> impl Iterator<Item = (usize, Option<usize>)> {
-        let starts: Vec<_> = (tile * self.tile..(tile + 1) * self.tile)
-            .map(|n| (n < self.outer * self.inner).then(|| n / self.inner * self.steps * self.inner + n % self.inner))
+    /// For each row of a tile of `sequences`, step by step, its offset in the input. Spare rows have none.
+    fn rows(&self, sequences: &[usize]) -> Vec<(usize, Option<usize>)> {
+        let starts: Vec<_> = (0..self.tile)
+            .map(|n| sequences.get(n).map(|n| n / self.inner * self.steps * self.inner + n % self.inner))
             .collect();
-        let offsets: Vec<_> = (0..self.steps)
+        (0..self.steps)
             .flat_map(|step| starts.iter().map(move |start| start.map(|row| (row + step * self.inner) * WIDTH)))
-            .collect();
-        offsets.into_iter().enumerate()
+            .enumerate()
+            .collect()
     }
 
     /// The step that a direction takes as its `turn`th.
@@ -48,8 +45,10 @@ impl Layer {
         if direction == 0 { turn } else { self.steps - 1 - turn }
     }
 
-    unsafe fn kept_at(&self, tile: usize, direction: usize, turn: usize) -> *mut u16 {
-        self.kept
-            .wrapping_add(((tile * self.directions + direction) * self.steps + turn) * self.tile * self.hidden * KEPT)
+    /// What is kept of a sequence's first vector of units in its first turn.
+    fn kept_of(&self, sequence: usize, direction: usize) -> *mut u16 {
+        let (tile, row) = (sequence / self.tile, sequence % self.tile);
+        let start = (tile * self.directions + direction) * self.steps * self.tile * self.hidden + row * LANES;
+        self.kept.wrapping_add(start * KEPT)
     }
 }

@@ -13,9 +13,9 @@ DELAYS = (1, 2, 4)
 SPANS = 8
 EVIDENCE = 2 * SPANS
 # Added to every likeness outside training, since muting the owner is worse than letting a stranger through.
-LENIENCE = 0.12
+LENIENCE = 0.22
 # The most by which training shrinks and raises a row's likenesses.
-LARGEST_SHRINK, LARGEST_RAISE = 0.5, 0.25
+LARGEST_SHRINK, LARGEST_RAISE = 0.55, 0.18
 
 
 class DelayLayer(nn.Module):
@@ -58,8 +58,8 @@ def misjudged(likeness: Tensor) -> Tensor:
 
     A separator that has never taken a stranger for the owner keeps to the stranger when the owner joins in.
     """
-    shrink, raised = torch.rand(2, *likeness.shape[:-1], 1, device=likeness.device) ** 3
-    return likeness * (1 - LARGEST_SHRINK * shrink) + LARGEST_RAISE * raised
+    shrink, raised = torch.rand(2, *likeness.shape[:-1], 1, device=likeness.device)
+    return likeness * (1 - LARGEST_SHRINK * shrink**2) + LARGEST_RAISE * raised**3
 
 
 def evidence(prints: Tensor, enrolled: Tensor, training: bool) -> Tensor:

@@ -10,6 +10,8 @@ from .layers import Mlp, repeated, zeroed
 from .recogniser import EVIDENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
+# Added outside training to the logit of passing a frame untouched, which spares an owner who sounds unusual.
+BOLDNESS = 0.6
 TRAINING_POOL_STRIDE = 4
 
 
@@ -59,7 +61,8 @@ class Judge(nn.Module):
         """From states [frames, batch, bands, width]: the final mask's two parts, the verdicts and the frame's gain."""
         heard = self.state(self.state_norm(x.mean(dim=-2))) + self.evidence(evidence)
         verdicts, leanings = (4 * self.logits(self.lstm(self.norm(heard))[0]).float()).chunk(2, dim=-1)
-        kept, untouched = (verdicts + leanings).sigmoid().chunk(2, dim=-1)
+        boldness = verdicts.new_tensor([0, 0 if self.training else BOLDNESS])
+        kept, untouched = (verdicts + leanings + boldness).sigmoid().chunk(2, dim=-1)
         scale = kept * (1 - untouched)
         return torch.addcmul(kept * untouched, scale, mask[0]), scale * mask[1], verdicts, kept.squeeze(-1)
 

@@ -6,6 +6,9 @@ use crate::layers::{Lstm, LstmState, Scratch, Weights, load_mlp};
 use crate::signal::ComplexBins;
 use crate::{Cpu, Result};
 
+/// Added to the logit of passing a frame untouched, which spares an owner who sounds unusual.
+const BOLDNESS: f32 = 0.6;
+
 pub struct Judge {
     state: Matrix,
     evidence: [Matrix; 2],
@@ -60,7 +63,7 @@ impl Judge {
         let mut logits = [0.0; LANES];
         self.logits.apply(self.lstm.step(&state.input, &mut state.lstm, scratch), &mut logits);
         let [speaks, alone, lean_to_keep, lean_to_pass, ..] = logits.map(|logit| 4.0 * logit);
-        let (kept, untouched) = (sigmoid(speaks + lean_to_keep), sigmoid(alone + lean_to_pass));
+        let (kept, untouched) = (sigmoid(speaks + lean_to_keep), sigmoid(alone + lean_to_pass + BOLDNESS));
         let scale = kept * (1.0 - untouched);
         mask.re.iter_mut().for_each(|re| *re = kept * untouched + scale * *re);
         mask.im.iter_mut().for_each(|im| *im *= scale);

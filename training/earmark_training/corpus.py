@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -86,9 +87,11 @@ def cached(source: Path, cache: Path, channel: int | None = None) -> Recording:
         channels, rate = soundfile.read(source, dtype="float32", always_2d=True)
         audio = soxr.resample(channels.mean(axis=1) if channel is None else channels[:, channel], rate, RATE)
         audio /= max(np.abs(audio).max(), 1e-9)
-        np.round(audio * FULL_SCALE).astype(np.int16).tofile(samples_path)
+        # Another run may be filling the same cache.
+        unfinished = cache / f"{key}.{os.getpid()}"
+        np.round(audio * FULL_SCALE).astype(np.int16).tofile(unfinished)
+        unfinished.replace(samples_path)
         facts = {"length": len(audio), "pitch_hz": typical_pitch_hz(np.resize(audio, PITCH_SAMPLES))}
-        unfinished = facts_path.with_suffix(".part")
         unfinished.write_text(json.dumps(facts))
         unfinished.replace(facts_path)
     return Recording(str(samples_path), **json.loads(facts_path.read_text()))

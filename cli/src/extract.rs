@@ -97,7 +97,7 @@ impl Job<'_> {
         let write = |file: Option<&mut File>| {
             let shown = || output.display().to_string();
             let mut writer = Writer::new(file, container, stream.format()).with_context(shown)?;
-            stream.run(input, &progress, |block| writer.write(&block.tracks[0].0).with_context(shown))?;
+            stream.run(input, &progress, |block| writer.write(&block.tracks[0].audio).with_context(shown))?;
             if writer.clipped > 0 {
                 self.bars.suspend(|| {
                     eprintln!("warning: {}: {} samples were held at full scale", printable(&shown()), writer.clipped)

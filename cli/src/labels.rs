@@ -1,10 +1,10 @@
 //! Who speaks when, as a label file for Audacity.
 
 use crate::printable;
+use crate::stream::frame_samples;
 use std::fmt::Write;
 use std::ops::Range;
 
-const FRAME_SECONDS: f64 = 0.016;
 /// A turn goes on over a pause that is shorter than this.
 const LONGEST_PAUSE_FRAMES: u64 = 30;
 /// Anything shorter is more likely a mistake than a word.
@@ -32,7 +32,7 @@ impl Turns {
 
 /// Lines of start, end and name, with tabs between them. `rate` gives the frames' exact length.
 pub fn audacity_labels<'a>(voices: impl Iterator<Item = (&'a str, &'a Turns)>, rate: u32, seconds: f64) -> String {
-    let frame_seconds = (FRAME_SECONDS * f64::from(rate)).round() / f64::from(rate);
+    let frame_seconds = frame_samples(rate) as f64 / f64::from(rate);
     let mut turns: Vec<_> = voices.flat_map(|(name, voice)| voice.turns.iter().map(move |turn| (turn, name))).collect();
     turns.retain(|(turn, _)| turn.end - turn.start >= SHORTEST_TURN_FRAMES);
     turns.sort_by_key(|(turn, _)| turn.start);

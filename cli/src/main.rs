@@ -1,6 +1,7 @@
 //! The `earmark` command.
 
 mod arguments;
+mod contest;
 mod destination;
 mod extract;
 mod labels;

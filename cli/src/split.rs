@@ -1,9 +1,10 @@
 //! `earmark split`: a track per voice and one for the rest, which sum to the input.
 
 use crate::arguments::Split;
+use crate::contest::Contest;
 use crate::destination::{check_writable, distinct_names};
 use crate::labels::{Turns, audacity_labels};
-use crate::stream::Stream;
+use crate::stream::{Block, Stream, Track};
 use crate::voices::{Source, load_model};
 use crate::writer::{Writer, as_stored, stored_depth};
 use anyhow::{Context, Result};
@@ -34,20 +35,22 @@ pub fn run(Split { input, voices, output: folder, common }: &Split) -> Result<()
         tracks.iter_mut().map(|track| Writer::new(Some(track.file()), common.format, format)).collect::<Result<_>>()?;
     let (mut turns, mut samples) = (Vec::from_iter(profiles.iter().map(|_| Turns::default())), 0);
     let depth = stored_depth(format.depth, common.format);
-    let result = stream.run(input, &progress, |block| {
+    let mut write = |block: Block| {
         let mut rest = block.input;
         samples += rest.len();
-        rest.iter_mut().filter(|sample| !sample.is_finite()).for_each(|sample| *sample = 0.0);
-        for (((track, activity), writer), turns) in block.tracks.iter().zip(&mut writers[1..]).zip(&mut turns) {
+        for ((Track { audio, activity }, writer), turns) in block.tracks.iter().zip(&mut writers[1..]).zip(&mut turns) {
             // The rest takes up the tracks' rounding too, so that the files sum exactly.
-            rest.iter_mut().zip(track).for_each(|(rest, &sample)| *rest -= as_stored(sample, depth));
-            writer.write(track)?;
+            rest.iter_mut().zip(audio).for_each(|(rest, &sample)| *rest -= as_stored(sample, depth));
+            writer.write(audio)?;
             turns.hear(activity);
         }
         writers[0].write(&rest)
-    });
+    };
+    let mut contest = Contest::new(format, profiles.len());
+    let result = stream.run(input, &progress, |block| write(contest.settle(block)));
     progress.finish_and_clear();
     result?;
+    write(contest.finish())?;
     writers.into_iter().try_for_each(Writer::finish)?;
     let seconds = (samples / format.channels) as f64 / f64::from(format.rate);
     labels

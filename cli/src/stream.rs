@@ -36,8 +36,20 @@ type Planar = Vec<Vec<f32>>;
 pub struct Block {
     /// The input, if it was asked for.
     pub input: Vec<f32>,
-    /// Each extractor's output, and its voice's activity in the 16 ms frames that it finished meanwhile.
-    pub tracks: Vec<(Vec<f32>, Vec<f32>)>,
+    /// One for each extractor.
+    pub tracks: Vec<Track>,
+}
+
+#[derive(Clone, Default)]
+pub struct Track {
+    pub audio: Vec<f32>,
+    /// The voice's activity in the frames that were finished meanwhile, which are ahead of the audio.
+    pub activity: Vec<f32>,
+}
+
+/// The step from one 16 ms frame to the next.
+pub fn frame_samples(rate: u32) -> usize {
+    (0.016 * f64::from(rate)).round() as usize
 }
 
 pub struct Stream {
@@ -98,7 +110,7 @@ impl Stream {
                     input,
                     tracks: tracks
                         .into_iter()
-                        .map(|(audio, activity)| (interleave(&audio, skipped), activity))
+                        .map(|(audio, activity)| Track { audio: interleave(&audio, skipped), activity })
                         .collect(),
                 })?;
                 progress.inc((frames - skipped) as u64);

@@ -125,12 +125,25 @@ def test_split_tracks_sum_to_the_input_and_labels_follow_the_turns(container):
     )
     tracks = {path.stem: read(path) for path in Path("out").glob(f"*.{container}")}
     assert np.array_equal(sum(tracks.values()), read("talk.wav"))
-    # The guest's track also takes the host's last words, as the model card says.
-    assert si_sdr(tracks["host"], host) > 30 and si_sdr(tracks["_._Guest_1"], guest) > 5
+    assert si_sdr(tracks["host"], host) > 30 and si_sdr(tracks["_._Guest_1"], guest) > 20
     labels = [line.split("\t") for line in Path("out/labels.txt").read_text().splitlines()]
     for name, (start, end) in (("host", (0, 5)), ("../Guest 1", (6, 11))):
         own = np.array([label[:2] for label in labels if label[2] == name], float)
         assert np.diff(own.clip(start, end)).sum() > max(3.5, 0.6 * np.diff(own).sum())
+
+
+@pytest.mark.parametrize(("rate", "frames"), [(8_000, 1), (16_000, 512), (11_025, 30_001), (44_100, 100_000)])
+def test_split_shares_out_speech_that_several_voices_claim(rate, frames):
+    audio = np.outer(voices(rate)[0][rate : rate + frames], [1, -0.5]).astype(np.float32)
+    soundfile.write("talk.wav", audio, rate, "FLOAT")
+    earmark("split", "talk.wav", "--voice", JOHN, "-o", "once")
+    earmark("split", "talk.wav", *["--voice", JOHN] * 3, "-o", "thrice")
+    assert np.array_equal(read("once/john-enroll.wav"), extracted(audio, rate))
+    tracks = [read(path) for path in Path("thrice").glob("john*.wav")]
+    assert len(tracks) == 3 and all(track.shape == audio.shape for track in tracks)
+    assert np.linalg.norm(sum(tracks)) <= 1.01 * np.linalg.norm(audio)
+    if frames > rate:
+        assert np.linalg.norm(read("thrice/rest.wav")) < 0.1 * np.linalg.norm(audio)
 
 
 def test_progress_shows_only_on_a_terminal():

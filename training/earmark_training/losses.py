@@ -6,16 +6,17 @@ from torch.nn import functional
 
 from . import spectra
 from .ar_bsnet import ArBsNet, Guide
+from .intelligibility import intelligibility
 from .separator import Estimate, Separator
 from .units import HOP
 
 SNR_CEILING_DB, PAUSE_CEILING_DB, SPECTRAL_CEILING_DB = 38, 38, 22
 # A solo voice's gradient points one way in every bin and would drown the mixtures', so good results count less.
 SNR_KNEE_DB, WEIGHT_ABOVE_KNEE = 18, 0.35
-PAUSE_WEIGHT, SPECTRAL_WEIGHT, PITCH_WEIGHT = 0.03, 0.1, 0.7
+PAUSE_WEIGHT, SPECTRAL_WEIGHT, ESTOI_WEIGHT, PITCH_WEIGHT = 0.03, 0.1, 10, 0.7
 # These three train the judge. The ratio of the first two sets how sure it must be before it mutes.
 GATE_WEIGHT, MUTED_WEIGHT, VERDICT_WEIGHT = 0.12, 0.06, 1.0
-# The owner counts as alone when all else has less than this share of their mean power.
+# A voice counts as alone when all else has less than this share of its mean power.
 ALONE_BELOW = 1e-3
 
 
@@ -28,17 +29,20 @@ def energy(audio: Tensor) -> Tensor:
     return audio.square().sum(dim=-1)
 
 
+def rivals(rows: Tensor) -> Tensor:
+    """Swaps rows 2n and 2n + 1, which share a mixture."""
+    return rows.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+
+
 def pitch_loss(guide: Guide, logits: Tensor, target: Tensor) -> Tensor:
-    """Cross-entropy against the clean voices' own salience; rows 2n and 2n + 1 are each other's rivals."""
+    """Cross-entropy against the clean voices' own salience."""
     frame_power = spectra.power(target).mean(dim=-1)
     labels = guide.pitch_distribution(spectra.spectral_shape(spectra.log_power(target, frame_power[..., None] + 1e-12)))
     weights = (frame_power / (frame_power.mean(dim=-1, keepdim=True) + 1e-12)).sqrt() * labels.amax(dim=-1).sqrt()
-
-    def with_rival(own: Tensor) -> Tensor:
-        return torch.stack([own, own.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)], dim=2)
-
-    weights = with_rival(weights)
-    return -(weights * (with_rival(labels) * logits.log_softmax(dim=-1)).sum(dim=-1)).sum() / (weights.sum() + 1e-6)
+    has_rival = (frame_power != rivals(frame_power)).any(dim=-1, keepdim=True)
+    weights = torch.stack([weights, has_rival * rivals(weights)], dim=2)
+    labels = torch.stack([labels, rivals(labels)], dim=2)
+    return -(weights * (labels * logits.log_softmax(dim=-1)).sum(dim=-1)).sum() / (weights.sum() + 1e-6)
 
 
 def training_loss(model: Separator, estimate: Estimate, mixture: Tensor, target_audio: Tensor) -> dict[str, Tensor]:
@@ -74,14 +78,16 @@ def training_loss(model: Separator, estimate: Estimate, mixture: Tensor, target_
     speaking = functional.max_pool1d(relative, 5, 1, 2) > 1e-2
     rest = functional.max_pool1d(spectra.power(mixture - target).sum(dim=-1), 5, 1, 2)
     alone = rest < ALONE_BELOW * frame_power.mean(dim=-1, keepdim=True)
+    # A stranger can be alone too. Otherwise the judge learns that an owner who sounds unusual has company.
     verdicts = functional.binary_cross_entropy_with_logits(
         estimate.verdicts,
-        torch.stack([speaking, alone], dim=-1).float(),
-        torch.stack([speaking | pause, ~pause], dim=-1).float(),
+        torch.stack([speaking, alone.where(~pause, rivals(alone))], dim=-1).float(),
+        torch.stack([speaking | pause, ~(pause & rivals(pause))], dim=-1).float(),
     )
     losses = {
         "snr": (snr * present).mean(),
         "spectral": SPECTRAL_WEIGHT * (spectral * present).mean(),
+        "estoi": -ESTOI_WEIGHT * intelligibility(output_power, target_power).mean(),
         "pause": PAUSE_WEIGHT * leak(output_power.sum(dim=-1)),
         "gate": GATE_WEIGHT * leak(estimate.kept.square() * heard),
         "muted": MUTED_WEIGHT * (muted * present).mean(),

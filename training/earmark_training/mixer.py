@@ -16,11 +16,14 @@ ENROLLMENT_SAMPLES = 320 * HOP
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
 EXCITED_PACES = (36, 36, 40, 42, 45, 48)
 FADE_SAMPLES = RATE // 50
-SCENE_SHARES = {"overlap": 0.4, "room": 0.13, "turns": 0.05, "bleed": 0.11, "noise": 0.2, "solo": 0.09, "shout": 0.02}
+SCENE_SHARES = {"overlap": 0.31, "room": 0.17, "turns": 0.11, "bleed": 0.13, "noise": 0.16, "solo": 0.09, "shout": 0.03}
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
-ROOM_CHANCES = {"overlap": 0.04, "room": 1, "noise": 0.15}
+ROOM_CHANCES = {"overlap": 0.04, "room": 1, "turns": 0.5, "noise": 0.15}
+# When a talker speaks, as fractions of the scene.
+Turn = tuple[float, float]
+WHOLE = (0, 1)
 
 
 class Scene(NamedTuple):
@@ -95,21 +98,22 @@ class Mixer:
         room = None if place.room is None else room_response(self.rng, place.room, place.distant)
         return record(dry, samples, pace, place.microphone, room)
 
-    def speech(self, talker: Talker, place: Place, turn: tuple[float, float] = (0, 1), shout: float = 0) -> Audio:
-        """The talker at unit level during `turn`, given as fractions of the scene."""
+    def speech(self, talker: Talker, place: Place, *turns: Turn, shout: float = 0) -> Audio:
+        """The talker at unit level during `turns`."""
         count = self.samples * talker.pace // PACE_UNIT
-        start, stop = (int(count * np.clip(edge, 0, 1)) for edge in turn)
-        length = stop - start
+        spans = (count * np.clip(turns, 0, 1)).astype(int)
+        length = int(np.diff(spans).sum())
         if not self.easy and self.chance(shout):
             pace = int(self.rng.choice(EXCITED_PACES))
             words = excited(self.rng, talker.spoken.excerpt(self.rng, length * pace // PACE_UNIT), length, pace)
         else:
             words = talker.spoken.excerpt(self.rng, length)
         dry = np.zeros(count, np.float32)
-        dry[start:stop] = words
         fade = np.linspace(0, 1, FADE_SAMPLES, dtype=np.float32)
-        dry[start : start + FADE_SAMPLES] *= fade
-        dry[stop - FADE_SAMPLES : stop] *= fade[::-1]
+        for start, stop in spans:
+            dry[start:stop], words = np.split(words, [stop - start])
+            dry[start : start + FADE_SAMPLES] *= fade
+            dry[stop - FADE_SAMPLES : stop] *= fade[::-1]
         return at_level(self.heard(dry, self.samples, talker.pace, place), np.sqrt(length / count))
 
     def background(self, samples: int, place: Place) -> Audio:
@@ -138,21 +142,34 @@ class Mixer:
             audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
         return at_level(audio, SPEECH_RMS)
 
-    def turns(self) -> list[tuple[float, float]]:
-        """Two turns in either order with a gap or an overlap between them, or a remark during the second's turn."""
-        if self.chance(0.3):
+    def conversation(self) -> list[list[Turn]]:
+        """Two talkers' turns, which alternate quickly with short gaps and overlaps."""
+        second = min(RATE / self.samples, 0.25)
+        turns: list[Turn] = []
+        start = 0.0
+        while start < 1 - 0.3 * second:
+            turns.append((start, start + self.rng.uniform(0.9, 2.8) * second))
+            start = turns[-1][1] + self.rng.uniform(-0.35, 0.5) * second
+        return [turns[::2], turns[1::2]]
+
+    def turns(self, conversation_chance: float) -> list[list[Turn]]:
+        """A conversation or a long handover in either order, or a remark during the second talker's turn."""
+        if self.chance(0.2):
             start = self.rng.uniform(0, 0.5)
-            return [(start, start + self.rng.uniform(0.6, 1.2) * RATE / self.samples), (0, 1)]
-        handover, overlap = self.rng.uniform(0.3, 0.7), self.rng.uniform(-0.1, 0.25)
-        turns = [(0.0, handover + overlap), (handover - overlap, 1.0)]
+            return [[(start, start + self.rng.uniform(0.6, 1.2) * RATE / self.samples)], [WHOLE]]
+        if self.chance(conversation_chance):
+            turns = self.conversation()
+        else:
+            handover, overlap = self.rng.uniform(0.3, 0.7), self.rng.uniform(-0.05, 0.25)
+            turns = [[(0.0, handover + overlap)], [(handover - overlap, 1.0)]]
         return turns if self.chance(0.5) else turns[::-1]
 
-    def overlapping_turns(self) -> list[tuple[float, float]]:
+    def overlapping_turns(self) -> list[list[Turn]]:
         """Often one voice or silence comes first. Otherwise the model learns that a solo stays a solo."""
         if self.easy or self.chance(0.4):
-            return [(0, 1), (0, 1)]
+            return [[WHOLE], [WHOLE]]
         lead = self.rng.uniform(0, 0.3) if self.chance(0.35) else 0
-        turns = [(lead, self.rng.uniform(0.8, 2)), (lead + self.rng.uniform(0, 0.4), self.rng.uniform(0.9, 2))]
+        turns = [[(lead, self.rng.uniform(0.8, 2))], [(lead + self.rng.uniform(0, 0.4), self.rng.uniform(0.9, 2))]]
         return turns if self.chance(0.5) else turns[::-1]
 
     def scene(self) -> Scene:
@@ -171,32 +188,38 @@ class Mixer:
             targets[0] = self.speech(first, place, turn, shout=1 if kind == "shout" else 0)
             noise_chance, noise_db = (1, (-3, 12)) if kind == "noise" else (0.1, (10, 30))
         elif kind == "bleed":
-            own_turn, other_turn = self.turns()
-            targets[0] = self.speech(first, Place(None, False, place.microphone), own_turn)
+            own_turns, other_turns = self.turns(conversation_chance=0.3)
+            targets[0] = self.speech(first, Place(None, False, place.microphone), *own_turns)
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
-            below_db = rng.uniform(5, 16) if self.chance(0.55) else rng.uniform(16, 36)
-            bleed = self.speech(second, across, other_turn) * gain(-below_db)
-            if below_db < 11:
+            below_db = rng.uniform(5, 16) if self.chance(0.65) else rng.uniform(16, 36)
+            bleed = self.speech(second, across, *other_turns) * gain(-below_db)
+            if below_db < 7:
                 targets[1] = bleed
             else:
                 # Nobody enrolls a voice that faint, so the second enrollment is a stranger's.
                 rest, second = bleed, third
             noise_chance, noise_db = 0.5 if below_db > 16 else 0.1, (30, 50)
         else:
-            turns = self.turns() if kind == "turns" else self.overlapping_turns()
-            targets[0] = self.speech(first, place, turns[0])
+            turns = self.turns(conversation_chance=0.9) if kind == "turns" else self.overlapping_turns()
+            targets[0] = self.speech(first, place, *turns[0])
             if kind == "room" and place.room and self.chance(0.4):
                 place = replace(place, room=self.pick(self.corpus.rooms))
-            targets[1] = self.speech(second, place, turns[1]) * gain(rng.uniform(-6, 6))
+            targets[1] = self.speech(second, place, *turns[1]) * gain(rng.uniform(-6, 6))
+            if kind == "turns":
+                noise_chance, noise_db = 0.35, (12, 40)
             if not self.easy and self.chance(0.35 if kind == "room" else 0.02):
-                rest = self.speech(third, place) * gain(-rng.uniform(2, 15))
+                rest = self.speech(third, place, WHOLE) * gain(-rng.uniform(2, 15))
         if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
             rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))
         if self.chance(0.15):
             rest += self.hiss(self.samples, place) * gain(-rng.uniform(25, 55))
         level = np.float32(SPEECH_RMS * gain(rng.uniform(-18, 8) if self.chance(0.8) else rng.uniform(-48, 14)))
+        mixture = targets.sum(axis=0) + rest
+        if kind in ("noise", "shout", "bleed") and not targets[1].any() and self.chance(0.55):
+            # A stranger teaches less here than a second enrollment of the owner.
+            targets[1], second = targets[0], first
         enrollments = np.stack([self.enrollment(first), self.enrollment(second)])
-        return Scene((targets.sum(axis=0) + rest) * level, targets * level, enrollments)
+        return Scene(mixture * level, targets * level, enrollments)
 
 
 class Scenes(IterableDataset[Scene]):

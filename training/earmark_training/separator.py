@@ -17,7 +17,7 @@ TRAINING_POOL_STRIDE = 4
 
 class Estimate(NamedTuple):
     mask: Tensor  # [batch, frames, BINS], complex
-    verdicts: Tensor  # [batch, frames, 2]: the logits that the owner speaks, and that nothing else sounds
+    verdicts: Tensor  # [batch, frames, 2]: the logits that the owner speaks, and that one voice is all that sounds
     kept: Tensor  # [batch, frames]: the gain of the whole frame that is part of the mask
     pitch_logits: Tensor | None  # [batch, frames, 2, PITCHES]: the owner's and the other voice's
 

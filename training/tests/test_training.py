@@ -12,6 +12,7 @@ from earmark_training import checkpoint, export, spectra
 from earmark_training.ar_bsnet import ArBsNet
 from earmark_training.clipping import RowClip
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
+from earmark_training.intelligibility import intelligibility
 from earmark_training.mixer import Mixer
 from earmark_training.recogniser import LENIENCE, PRINT, SPANS, evidence, misjudged
 from earmark_training.refiner import LARGEST_GAIN
@@ -54,9 +55,28 @@ def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
     scenes = [mixer.scene() for _ in range(150)]
     assert all(np.isfinite(part).all() and part.dtype == np.float32 for scene in scenes for part in scene)
     assert np.array_equal(Mixer(corpus, 64 * HOP, [1]).scene().mixture, scenes[0].mixture)
-    levels = np.array([scene.targets.std(axis=1) for scene in scenes])
+    levels = np.array([scene.targets.std(axis=1) for scene in scenes if not np.array_equal(*scene.targets)])
     both = levels[levels.all(axis=1)]
     assert 0 < len(both) < len(levels) and 0.35 < np.mean(both[:, 0] > both[:, 1]) < 0.65
+
+
+def test_a_long_conversation_changes_hands_several_times(folder):
+    mixer = Mixer(Corpus(load_voices([folder / "voices"], folder / "cache"), [], [], []), 768 * HOP, [1])
+    place, (talker, *_) = mixer.place(0, 0, 0), mixer.talkers("turns")
+    own_turns, other_turns = mixer.conversation()
+    speech, time = mixer.speech(talker, place, *own_turns), np.linspace(0, 1, 768 * HOP)
+    own = np.any([(start < time) & (time < stop) for start, stop in own_turns], axis=0)
+    assert len(own_turns) > 1 and len(other_turns) > 1 and 0.2 < own.mean() < 0.8
+    assert speech[own].std() == pytest.approx(1, rel=0.01) and speech[~own].std() < 0.01
+
+
+def test_intelligibility_falls_with_interference_and_ignores_level_and_absent_voices():
+    own, other = (spectra.analyse(export.demo_speech(f"{name}-speech", 200)) for name in ("john", "ljspeech"))
+    outputs = spectra.power(torch.stack([own, 2 * own, own + 0.2 * other, own + other, other, other])).requires_grad_()
+    scores = intelligibility(outputs, spectra.power(torch.stack([own] * 5 + [0 * own])))
+    scores.sum().backward()
+    assert scores[:2].min() > 0.95 and (scores[1:5].diff() < -0.05).all() and scores[4] < 0.2
+    assert scores[5] == 0 and outputs.grad.isfinite().all()
 
 
 def test_a_meeting_gives_each_persons_solo_turns(tmp_path):

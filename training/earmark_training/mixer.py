@@ -16,7 +16,9 @@ ENROLLMENT_SAMPLES = 320 * HOP
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
 EXCITED_PACES = (36, 36, 40, 42, 45, 48)
 FADE_SAMPLES = RATE // 50
-SCENE_SHARES = {"overlap": 0.31, "room": 0.17, "turns": 0.11, "bleed": 0.13, "noise": 0.16, "solo": 0.09, "shout": 0.03}
+SCENE_SHARES = {"overlap": 0.35, "room": 0.15, "turns": 0.09, "bleed": 0.11, "noise": 0.16, "solo": 0.08, "shout": 0.06}
+# The voices of this group act emotions, so they shout by themselves.
+ACTORS = "crema"
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
@@ -74,6 +76,8 @@ class Mixer:
         corpus_chance, twin_chance = ALIKE_CHANCES.get(kind, (0.75, 0.15))
         weights, twins = self.weights.copy(), not self.easy and self.chance(twin_chance)
         talkers: list[Talker] = []
+        if kind == "shout" and self.chance(0.55):
+            weights *= [1 if voice.group == ACTORS else 1e-6 for voice in self.corpus.voices]
         for _ in range(3):
             index = self.rng.choice(len(weights), p=weights / weights.sum())
             # One person may be in several meetings.
@@ -116,6 +120,15 @@ class Mixer:
             dry[stop - FADE_SAMPLES : stop] *= fade[::-1]
         return at_level(self.heard(dry, self.samples, talker.pace, place), np.sqrt(length / count))
 
+    def outbursts(self, talker: Talker, place: Place) -> Audio:
+        """One talker whose voice and level change abruptly, which would otherwise always mean another talker."""
+        shout = 0.15 if talker.voice.group == ACTORS else 0.8
+        calm, heated = self.conversation(overlap_seconds=0)
+        if self.chance(0.3):
+            calm, heated = heated, calm
+        loud = self.speech(talker, place, *heated, shout=shout) * gain(self.rng.uniform(0, 16))
+        return at_level(self.speech(talker, place, *calm, shout=shout / 4) + loud, 1)
+
     def background(self, samples: int, place: Place) -> Audio:
         """Noise or music at unit level."""
         recordings = self.corpus.music if self.chance(0.45) else self.corpus.noises
@@ -142,14 +155,14 @@ class Mixer:
             audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
         return at_level(audio, SPEECH_RMS)
 
-    def conversation(self) -> list[list[Turn]]:
+    def conversation(self, overlap_seconds: float = 0.35) -> list[list[Turn]]:
         """Two talkers' turns, which alternate quickly with short gaps and overlaps."""
         second = min(RATE / self.samples, 0.25)
         turns: list[Turn] = []
         start = 0.0
         while start < 1 - 0.3 * second:
             turns.append((start, start + self.rng.uniform(0.9, 2.8) * second))
-            start = turns[-1][1] + self.rng.uniform(-0.35, 0.5) * second
+            start = turns[-1][1] + self.rng.uniform(-overlap_seconds, 0.5) * second
         return [turns[::2], turns[1::2]]
 
     def turns(self, conversation_chance: float) -> list[list[Turn]]:
@@ -185,7 +198,7 @@ class Mixer:
         noise_chance, noise_db = 0.8 if kind == "room" else 0.12, (3, 25)
         if kind in ("solo", "shout", "noise"):
             turn = (rng.uniform(-1.5, 0.4), rng.uniform(0.6, 2.5))
-            targets[0] = self.speech(first, place, turn, shout=1 if kind == "shout" else 0)
+            targets[0] = self.outbursts(first, place) if kind == "shout" else self.speech(first, place, turn)
             noise_chance, noise_db = (1, (-3, 12)) if kind == "noise" else (0.1, (10, 30))
         elif kind == "bleed":
             own_turns, other_turns = self.turns(conversation_chance=0.3)

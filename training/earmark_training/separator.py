@@ -11,7 +11,7 @@ from .recogniser import EVIDENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
 # Added outside training to the logit of passing a frame untouched, which spares an owner who sounds unusual.
-BOLDNESS = 0.6
+BOLDNESS = 0.8
 TRAINING_POOL_STRIDE = 4
 
 
@@ -42,7 +42,7 @@ class Observation(NamedTuple):
 
 
 class Judge(nn.Module):
-    """Mutes frames without the owner, and passes those with nothing else untouched.
+    """Mutes frames without the owner, and passes those with one voice alone untouched.
 
     A mask alone learns neither well: both need long memory, and their gradients drown those of separating.
     """

@@ -1,4 +1,4 @@
-//! Mutes frames without the owner, and passes those with nothing else untouched.
+//! Mutes frames without the owner, and passes those with one voice alone untouched.
 
 use super::recogniser::{EVIDENCE, Evidence};
 use crate::kernels::{Floats, LANES, Matrix, sigmoid, zeros};
@@ -7,7 +7,7 @@ use crate::signal::ComplexBins;
 use crate::{Cpu, Result};
 
 /// Added to the logit of passing a frame untouched, which spares an owner who sounds unusual.
-const BOLDNESS: f32 = 0.6;
+const BOLDNESS: f32 = 0.8;
 
 pub struct Judge {
     state: Matrix,

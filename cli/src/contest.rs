@@ -5,6 +5,8 @@ use dsp_core::Format;
 
 /// Keeps the odds of a certain voice finite.
 const DOUBT: f64 = 1e-7;
+/// The power of the odds. Each voice's odds lean towards it, so plain ones leave the loser too much.
+const SHARPNESS: i32 = 3;
 
 pub struct Contest {
     channels: usize,
@@ -66,7 +68,7 @@ impl Contest {
         }
         let odds = |track: &Track| {
             let probability = f64::from(track.activity[hop + 1]);
-            (probability + DOUBT) / (1.0 - probability + DOUBT)
+            ((probability + DOUBT) / (1.0 - probability + DOUBT)).powi(SHARPNESS)
         };
         let all_odds: f64 = tracks.iter().map(odds).sum();
         let gain = |track: &Track| {

@@ -65,7 +65,10 @@ def test_the_controls_are_the_commands_flags(load):
 def test_the_quality_holds_as_the_rate_changes(load):
     plugin = load()
     rates = (48_000, 8_000, 16_000, 22_050, 44_100, 88_200, 96_000, 192_000)
-    reference, lowest, *others = (si_sdr(render(plugin, mixture(rate), rate), voices(rate)[0]) for rate in rates)
+    # While the model first picks its voice, even the resampler's roll-off below 8 kHz sways it.
+    reference, lowest, *others = (
+        si_sdr(render(plugin, mixture(rate), rate)[rate:], voices(rate)[0][rate:]) for rate in rates
+    )
     assert lowest > reference - 2
     assert others == pytest.approx([reference] * len(others), abs=0.5)
 

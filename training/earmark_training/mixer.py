@@ -1,4 +1,4 @@
-"""Draws training scenes: a mixture, and two enrolled voices with what each should keep of it."""
+"""Draws training scenes: a mixture, and two enrollments with what each should keep of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ WHOLE = (0, 1)
 
 class Scene(NamedTuple):
     mixture: Audio
-    targets: Audio  # [2, samples]; all zero for a voice that is absent
+    targets: Audio  # [2, samples]; all zero for a voice that is absent, and equal if one enrolls twice
     enrollments: Audio  # [2, ENROLLMENT_SAMPLES]
 
 

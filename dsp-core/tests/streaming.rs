@@ -124,6 +124,18 @@ fn a_reset_is_a_fresh_start() {
 }
 
 #[test]
+fn speech_after_a_long_lull_gets_a_fresh_start() {
+    let (voice, speech) = (enrolled("john"), &Scene::new(16_000, 2.0).mixture[16_000..]);
+    let hum: Vec<f32> = (0..512 * HOP).map(|n| 1e-4 * (0.02 * n as f32).sin()).collect();
+    for mode in MODES {
+        let [mut fresh, mut lulled] = [(); 2].map(|()| extractor(&voice, 16_000, 1, in_mode(mode)));
+        run(&mut lulled, &hum);
+        let agreement_db = si_sdr(&run(&mut lulled, speech), &run(&mut fresh, speech));
+        assert!(agreement_db > 30.0, "{agreement_db} dB in {mode:?}");
+    }
+}
+
+#[test]
 fn the_band_above_8_khz_follows_the_voice() {
     let scene = Scene::new(48_000, 3.0);
     let treble = |audio: &[f32]| {

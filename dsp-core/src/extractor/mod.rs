@@ -1,6 +1,7 @@
 //! The streaming extractor: the sample clock that decides when each piece of work runs.
 
 mod controls;
+mod lull;
 mod pipeline;
 
 pub use controls::{Controls, Mode, Output};

@@ -1,5 +1,6 @@
 //! The work of one hop, in stages: analyse and hear the newest frame, then finish and synthesise the one that is due.
 
+use super::lull::Lull;
 use super::{Mode, Voice};
 use crate::Model;
 use crate::model::{Network, STUDIO_CHUNK};
@@ -61,6 +62,7 @@ pub struct Pipeline {
     /// Per place in the chunk.
     pending: Vec<Pending>,
     overload_hold: u32,
+    lull: Lull,
 }
 
 impl Pipeline {
@@ -81,6 +83,7 @@ impl Pipeline {
             observer: Observer::new(model.cpu(), channels),
             network: Network::new(model, channels),
             overload_hold: 0,
+            lull: Lull::default(),
         }
     }
 
@@ -92,7 +95,7 @@ impl Pipeline {
         }
         self.observer.reset();
         self.network.forget();
-        self.overload_hold = 0;
+        (self.overload_hold, self.lull) = (0, Lull::default());
     }
 
     /// The frames that the lookahead sees together.
@@ -147,6 +150,11 @@ impl Pipeline {
             self.observer.reset();
         }
         pending.mean_power = self.observer.observe(&pending.spectra, &mut pending.observation);
+        if self.lull.ends_with(pending.mean_power, self.network.activity > 0.5) {
+            self.network.restart();
+            self.observer.reset();
+            self.observer.observe(&pending.spectra, &mut pending.observation);
+        }
         overloaded |= pending.mean_power > OVERLOAD_POWER;
         self.overload_hold = if overloaded { OVERLOAD_HOLD } else { self.overload_hold.saturating_sub(1) };
     }

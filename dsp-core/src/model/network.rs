@@ -50,13 +50,18 @@ impl Network {
         &self.model
     }
 
-    /// Forgets whom it has been following.
-    pub fn forget(&mut self) {
+    /// Forgets what it has heard, but still finishes the frames that are waiting.
+    pub fn restart(&mut self) {
         self.recogniser.clear();
         self.stream.forget();
+        self.judge.clear();
+    }
+
+    /// Forgets whom it has been following, and mutes the frames that are waiting.
+    pub fn forget(&mut self) {
+        self.restart();
         self.gathering.fill(0.0);
         self.evidence.fill(None);
-        self.judge.clear();
         (self.mask, self.activity) = (ComplexBins::ZERO, 0.0);
     }
 

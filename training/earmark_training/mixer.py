@@ -16,12 +16,25 @@ ENROLLMENT_SAMPLES = 320 * HOP
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
 EXCITED_PACES = (36, 36, 40, 42, 45, 48)
 FADE_SAMPLES = RATE // 50
-SCENE_SHARES = {"overlap": 0.35, "room": 0.15, "turns": 0.09, "bleed": 0.11, "noise": 0.16, "solo": 0.08, "shout": 0.06}
+LONG_SAMPLES = 8 * RATE
+# Of short mixtures, and of long ones, where the model can learn to remember how the owner sounded.
+SCENE_SHARES = {
+    "overlap": (0.40, 0.18),
+    "room": (0.18, 0.08),
+    "turns": (0.07, 0.33),
+    "bleed": (0.09, 0.20),
+    "noise": (0.17, 0.08),
+    "solo": (0.06, 0.05),
+    "shout": (0.03, 0.08),
+}
 # The voices of this group act emotions, so they shout by themselves.
 ACTORS = "crema"
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
+SIMILAR_OCTAVES = 1 / 3
+# Of solos and turns of two voices of similar pitch.
+CONFUSION_CHANCE = 0.5
 ROOM_CHANCES = {"overlap": 0.04, "room": 1, "turns": 0.5, "noise": 0.15}
 # When a talker speaks, as fractions of the scene.
 Turn = tuple[float, float]
@@ -32,6 +45,7 @@ class Scene(NamedTuple):
     mixture: Audio
     targets: Audio  # [2, samples]; all zero for a voice that is absent, and equal if one enrolls twice
     enrollments: Audio  # [2, ENROLLMENT_SAMPLES]
+    confused: Audio  # the enrollments for all but the recogniser, at times with part of each other's speech
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,10 @@ class Talker:
     pace: int
     spoken: Recording
     enrolled: Recording
+
+    @property
+    def log_pitch(self) -> float:
+        return float(np.log2(self.voice.pitch_hz * self.pace))
 
 
 @dataclass(frozen=True)
@@ -58,7 +76,7 @@ class Mixer:
         if (people := len({voice.name for voice in corpus.voices})) < 3:
             raise ValueError(f"training needs at least 3 voices, and found {people}")
         self.corpus, self.samples, self.easy = corpus, samples, easy
-        self.rng = np.random.default_rng(seed)
+        self.rng, self.long = np.random.default_rng(seed), samples > LONG_SAMPLES
         # The power favours voices with more speech without letting them take over.
         self.weights = np.array([voice.seconds for voice in corpus.voices]) ** 0.7
         self.groups = np.unique([voice.group for voice in corpus.voices], return_inverse=True)[1]
@@ -86,7 +104,7 @@ class Mixer:
                 if self.chance(corpus_chance):
                     weights *= np.where(self.groups == self.groups[index], 1, 1e-6)
                 if twins:
-                    weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < 1 / 3, 1, 1e-3)
+                    weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < SIMILAR_OCTAVES, 1, 1e-3)
             voice = self.corpus.voices[index]
             spoken, enrolled = (voice.recordings[n] for n in self.rng.permutation(len(voice.recordings))[:2])
             pace = talkers[0].pace if twins and talkers else int(self.rng.choice(VOICE_PACES))
@@ -155,19 +173,25 @@ class Mixer:
             audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
         return at_level(audio, SPEECH_RMS)
 
+    def confuse(self, enrollments: Audio) -> Audio:
+        """Makes two voices sound alike to the separator, as they do when it has not trained on them."""
+        borrowed = np.linspace(0, 1, ENROLLMENT_SAMPLES) < self.rng.uniform(0.2, 1, (2, 1))
+        return np.where(borrowed, enrollments[::-1], enrollments)
+
     def conversation(self, overlap_seconds: float = 0.35) -> list[list[Turn]]:
-        """Two talkers' turns, which alternate quickly with short gaps and overlaps."""
+        """Two talkers' turns, which alternate quickly with gaps and short overlaps."""
         second = min(RATE / self.samples, 0.25)
         turns: list[Turn] = []
         start = 0.0
         while start < 1 - 0.3 * second:
             turns.append((start, start + self.rng.uniform(0.9, 2.8) * second))
-            start = turns[-1][1] + self.rng.uniform(-overlap_seconds, 0.5) * second
+            longest_gap = 2 if self.long and self.chance(0.25) else 0.5
+            start = turns[-1][1] + self.rng.uniform(-overlap_seconds, longest_gap) * second
         return [turns[::2], turns[1::2]]
 
     def turns(self, conversation_chance: float) -> list[list[Turn]]:
         """A conversation or a long handover in either order, or a remark during the second talker's turn."""
-        if self.chance(0.2):
+        if self.chance(0.1 if self.long else 0.2):
             start = self.rng.uniform(0, 0.5)
             return [[(start, start + self.rng.uniform(0.6, 1.2) * RATE / self.samples)], [WHOLE]]
         if self.chance(conversation_chance):
@@ -187,7 +211,8 @@ class Mixer:
 
     def scene(self) -> Scene:
         rng = self.rng
-        kind = "overlap" if self.easy else rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values()))
+        shares = [each[self.long] for each in SCENE_SHARES.values()]
+        kind = "overlap" if self.easy else rng.choice(list(SCENE_SHARES), p=shares)
         first, second, third = self.talkers(kind)
         place = self.place(ROOM_CHANCES.get(kind, 0.35), spread_db=max(0, rng.uniform(-1.5, 2)), narrow_chance=0.04)
         if first.voice.from_meeting:
@@ -201,7 +226,7 @@ class Mixer:
             targets[0] = self.outbursts(first, place) if kind == "shout" else self.speech(first, place, turn)
             noise_chance, noise_db = (1, (-3, 12)) if kind == "noise" else (0.1, (10, 30))
         elif kind == "bleed":
-            own_turns, other_turns = self.turns(conversation_chance=0.3)
+            own_turns, other_turns = self.turns(conversation_chance=0.8 if self.long else 0.25)
             targets[0] = self.speech(first, Place(None, False, place.microphone), *own_turns)
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
             below_db = rng.uniform(5, 16) if self.chance(0.65) else rng.uniform(16, 36)
@@ -232,7 +257,9 @@ class Mixer:
             # A stranger teaches less here than a second enrollment of the owner.
             targets[1], second = targets[0], first
         enrollments = np.stack([self.enrollment(first), self.enrollment(second)])
-        return Scene(mixture * level, targets * level, enrollments)
+        alike = kind in ("solo", "turns") and abs(first.log_pitch - second.log_pitch) < SIMILAR_OCTAVES
+        confused = self.confuse(enrollments) if alike and self.chance(CONFUSION_CHANCE) else enrollments
+        return Scene(mixture * level, targets * level, enrollments, confused)
 
 
 class Scenes(IterableDataset[Scene]):

@@ -136,8 +136,8 @@ class ArBsNet(Separator):
         x = self.encoder(features)
         return x + self.band_identity.view(BANDS, WIDTH).to(x.dtype)
 
-    def enroll(self, enrollment: Tensor, recognised: Tensor | None = None) -> Speaker:
-        studied = self.study(enrollment, recognised)
+    def enroll(self, enrollment: Tensor) -> Speaker:
+        studied = self.study(enrollment)
         with torch.autocast(enrollment.device.type, enabled=False):
             shapes = spectra.spectral_shape(studied.log_power)
             pooled_shapes = shapes[:, :: TRAINING_POOL_STRIDE if self.training else 1]

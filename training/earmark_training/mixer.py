@@ -32,9 +32,6 @@ ACTORS = "crema"
 # That the talkers are from one corpus, and that they are twins. Noise hides who it is, and muting the owner is the
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
-SIMILAR_OCTAVES = 1 / 3
-# Of solos and turns of two voices of similar pitch.
-CONFUSION_CHANCE = 0.5
 ROOM_CHANCES = {"overlap": 0.04, "room": 1, "turns": 0.5, "noise": 0.15}
 # When a talker speaks, as fractions of the scene.
 Turn = tuple[float, float]
@@ -45,7 +42,6 @@ class Scene(NamedTuple):
     mixture: Audio
     targets: Audio  # [2, samples]; all zero for a voice that is absent, and equal if one enrolls twice
     enrollments: Audio  # [2, ENROLLMENT_SAMPLES]
-    confused: Audio  # the enrollments for all but the recogniser, at times with part of each other's speech
 
 
 @dataclass(frozen=True)
@@ -54,10 +50,6 @@ class Talker:
     pace: int
     spoken: Recording
     enrolled: Recording
-
-    @property
-    def log_pitch(self) -> float:
-        return float(np.log2(self.voice.pitch_hz * self.pace))
 
 
 @dataclass(frozen=True)
@@ -104,7 +96,7 @@ class Mixer:
                 if self.chance(corpus_chance):
                     weights *= np.where(self.groups == self.groups[index], 1, 1e-6)
                 if twins:
-                    weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < SIMILAR_OCTAVES, 1, 1e-3)
+                    weights *= np.where(np.abs(self.log_pitches - self.log_pitches[index]) < 1 / 3, 1, 1e-3)
             voice = self.corpus.voices[index]
             spoken, enrolled = (voice.recordings[n] for n in self.rng.permutation(len(voice.recordings))[:2])
             pace = talkers[0].pace if twins and talkers else int(self.rng.choice(VOICE_PACES))
@@ -172,11 +164,6 @@ class Mixer:
         if self.chance(0.15):
             audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
         return at_level(audio, SPEECH_RMS)
-
-    def confuse(self, enrollments: Audio) -> Audio:
-        """Makes two voices sound alike to the separator, as they do when it has not trained on them."""
-        borrowed = np.linspace(0, 1, ENROLLMENT_SAMPLES) < self.rng.uniform(0.2, 1, (2, 1))
-        return np.where(borrowed, enrollments[::-1], enrollments)
 
     def conversation(self, overlap_seconds: float = 0.35) -> list[list[Turn]]:
         """Two talkers' turns, which alternate quickly with gaps and short overlaps."""
@@ -257,9 +244,7 @@ class Mixer:
             # A stranger teaches less here than a second enrollment of the owner.
             targets[1], second = targets[0], first
         enrollments = np.stack([self.enrollment(first), self.enrollment(second)])
-        alike = kind in ("solo", "turns") and abs(first.log_pitch - second.log_pitch) < SIMILAR_OCTAVES
-        confused = self.confuse(enrollments) if alike and self.chance(CONFUSION_CHANCE) else enrollments
-        return Scene(mixture * level, targets * level, enrollments, confused)
+        return Scene(mixture * level, targets * level, enrollments)
 
 
 class Scenes(IterableDataset[Scene]):

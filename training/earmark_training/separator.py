@@ -75,11 +75,8 @@ class Separator(nn.Module):
         self.recogniser = Recogniser().requires_grad_(False)
         self.judge = Judge(width)
 
-    def enroll(self, enrollment: Tensor, recognised: Tensor | None = None) -> Any:
-        """Pools spectra [batch, frames, BINS] of levelled speech into a speaker.
-
-        The voice print is taken from `recognised`, if that is given.
-        """
+    def enroll(self, enrollment: Tensor) -> Any:
+        """Pools spectra [batch, frames, BINS] of levelled speech into a speaker."""
         raise NotImplementedError
 
     def forward(self, mixture: Tensor, speaker: Any, lookahead: bool, feedback_passes: int = 0) -> Estimate:
@@ -89,17 +86,14 @@ class Separator(nn.Module):
         """
         raise NotImplementedError
 
-    def study(self, enrollment: Tensor, recognised: Tensor | None) -> Enrollment:
+    def study(self, enrollment: Tensor) -> Enrollment:
         stride = TRAINING_POOL_STRIDE if self.training else 1
         with torch.autocast(enrollment.device.type, enabled=False):
             level = spectra.running_power(enrollment)
             log_power = spectra.log_power(enrollment, level)
-            heard = (
-                log_power if recognised is None else spectra.log_power(recognised, spectra.running_power(recognised))
-            )
             frame_power = spectra.power(enrollment[:, ::stride]).mean(dim=-1, keepdim=True)
             weights = frame_power / (frame_power + 0.03 * spectra.SPEECH_POWER) + 1e-6
-        voice_print = self.recogniser.enroll(heard)
+        voice_print = self.recogniser.enroll(log_power)
         features = spectra.bin_features(enrollment, level, stride)
         return Enrollment(log_power, features, weights / weights.sum(dim=1, keepdim=True), voice_print)
 

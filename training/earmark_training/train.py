@@ -80,11 +80,10 @@ def starting_point(args: argparse.Namespace) -> tuple[Separator, checkpoint.Prog
 def backpropagate(
     model: Separator, batch: list[Tensor], lookahead: bool, feedback: bool, bfloat16: bool
 ) -> dict[str, Tensor]:
-    audio, targets, *enrollments = batch
-    mixture = spectra.analyse(audio)
-    recognised, confused = (spectra.analyse(each.flatten(0, 1)) for each in enrollments)
+    audio, targets, enrollments = batch
+    mixture, enrollment = spectra.analyse(audio), spectra.analyse(enrollments.flatten(0, 1))
     with torch.autocast(audio.device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False):
-        estimate = model(mixture, model.enroll(confused, recognised), lookahead, int(feedback))
+        estimate = model(mixture, model.enroll(enrollment), lookahead, int(feedback))
     losses = training_loss(model, estimate, mixture.repeat_interleave(2, dim=0), targets.flatten(0, 1))
     torch.stack(list(losses.values())).sum().backward()
     return losses

@@ -37,7 +37,7 @@ def validate(model: Separator, voices: list[Voice], device: torch.device) -> dic
     scores: dict[str, list[float]] = {"studio": [], "live": [], "alone": [], "absent": []}
     for _ in range(SCENES // BATCH):
         scene = Scene(*(part.to(device) for part in default_collate([mixer.scene() for _ in range(BATCH)])))
-        mixture, targets, enrollments, _ = (torch.as_tensor(part) for part in scene)
+        mixture, targets, enrollments = (torch.as_tensor(part) for part in scene)
         spoken = targets.flatten(0, 1)[:, :-HOP]
         before = si_sdr(mixture.repeat_interleave(2, dim=0)[:, :-HOP], spoken)
         for mode in ("studio", "live"):

@@ -60,17 +60,6 @@ def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
     assert 0 < len(both) < len(levels) and 0.35 < np.mean(both[:, 0] > both[:, 1]) < 0.65
 
 
-def test_a_few_scenes_confuse_the_separator_and_never_the_recogniser(folder):
-    mixer = Mixer(Corpus(load_voices([folder / "voices"], folder / "cache"), [], [], []), 64 * HOP, [1])
-    scenes = [scene for scene in (mixer.scene() for _ in range(300)) if (scene.confused != scene.enrollments).any()]
-    assert 0 < len(scenes) < 30
-    true, confused = scenes[0].enrollments, scenes[0].confused
-    assert ((confused == true) | (confused == true[::-1])).all()
-    model, (true, confused) = ArBsNet().eval(), (spectra.analyse(torch.from_numpy(each)) for each in (true, confused))
-    clear, misled = model.enroll(true), model.enroll(confused, true)
-    assert torch.equal(misled.voice_print, clear.voice_print) and not torch.allclose(misled.bands, clear.bands)
-
-
 def test_a_long_conversation_changes_hands_several_times(folder):
     mixer = Mixer(Corpus(load_voices([folder / "voices"], folder / "cache"), [], [], []), 768 * HOP, [1])
     place, (talker, *_) = mixer.place(0, 0, 0), mixer.talkers("turns")

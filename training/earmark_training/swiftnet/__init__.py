@@ -67,8 +67,8 @@ class SwiftNet(Separator):
     def in_bands(self, features: Tensor) -> Tensor:
         return features.unflatten(-2, (self.bands, -1)).flatten(-2)
 
-    def enroll(self, enrollment: Tensor, recognised: Tensor | None = None) -> Speaker:
-        studied = self.study(enrollment, recognised)
+    def enroll(self, enrollment: Tensor) -> Speaker:
+        studied = self.study(enrollment)
         bands = self.pool_norm(studied.pooled(self.pool, self.in_bands(studied.features)))
         voice = self.fuse_print(PRINT**0.5 * spectra.unit_length(studied.voice_print))
         scale, shift = (self.fuse_bands(bands) + voice.unsqueeze(1)).unsqueeze(1).chunk(2, dim=-1)

@@ -125,7 +125,7 @@ def test_split_tracks_sum_to_the_input_and_labels_follow_the_turns(container):
     )
     tracks = {path.stem: read(path) for path in Path("out").glob(f"*.{container}")}
     assert np.array_equal(sum(tracks.values()), read("talk.wav"))
-    assert si_sdr(tracks["host"], host) > 20 and si_sdr(tracks["_._Guest_1"], guest) > 20
+    assert si_sdr(tracks["host"], host) > 30 and si_sdr(tracks["_._Guest_1"], guest) > 20
     labels = [line.split("\t") for line in Path("out/labels.txt").read_text().splitlines()]
     for name, (start, end) in (("host", (0, 5)), ("../Guest 1", (6, 11))):
         own = np.array([label[:2] for label in labels if label[2] == name], float)

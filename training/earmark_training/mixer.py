@@ -19,13 +19,13 @@ FADE_SAMPLES = RATE // 50
 LONG_SAMPLES = 8 * RATE
 # Of short mixtures, and of long ones, where the model can learn to remember how the owner sounded.
 SCENE_SHARES = {
-    "overlap": (0.40, 0.18),
-    "room": (0.18, 0.08),
-    "turns": (0.07, 0.33),
-    "bleed": (0.09, 0.20),
-    "noise": (0.17, 0.08),
-    "solo": (0.06, 0.05),
-    "shout": (0.03, 0.08),
+    "overlap": (0.38, 0.18),
+    "room": (0.20, 0.08),
+    "turns": (0.07, 0.26),
+    "bleed": (0.08, 0.20),
+    "noise": (0.13, 0.08),
+    "solo": (0.09, 0.10),
+    "shout": (0.05, 0.10),
 }
 # The voices of this group act emotions, so they shout by themselves.
 ACTORS = "crema"
@@ -155,7 +155,7 @@ class Mixer:
 
     def enrollment(self, talker: Talker) -> Audio:
         """Degraded independently of the mixture, so that room and microphone say nothing of who is who."""
-        place = self.place(room_chance=0.2, spread_db=max(0, self.rng.uniform(-2, 3)), narrow_chance=0.09)
+        place = self.place(room_chance=0.27, spread_db=max(0, self.rng.uniform(-2, 3)), narrow_chance=0.09)
         count = ENROLLMENT_SAMPLES * talker.pace // PACE_UNIT
         dry = talker.enrolled.excerpt(self.rng, count)
         if self.chance(0.1):
@@ -216,7 +216,7 @@ class Mixer:
             own_turns, other_turns = self.turns(conversation_chance=0.8 if self.long else 0.25)
             targets[0] = self.speech(first, Place(None, False, place.microphone), *own_turns)
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
-            below_db = rng.uniform(5, 16) if self.chance(0.65) else rng.uniform(16, 36)
+            below_db = rng.uniform(5, 16) if self.chance(0.45 if self.long else 0.65) else rng.uniform(16, 36)
             bleed = self.speech(second, across, *other_turns) * gain(-below_db)
             if below_db < 7:
                 targets[1] = bleed
@@ -229,11 +229,12 @@ class Mixer:
             targets[0] = self.speech(first, place, *turns[0])
             if kind == "room" and place.room and self.chance(0.4):
                 place = replace(place, room=self.pick(self.corpus.rooms))
-            targets[1] = self.speech(second, place, *turns[1]) * gain(rng.uniform(-6, 6))
+            spread_db = 9 if kind == "room" else 6
+            targets[1] = self.speech(second, place, *turns[1]) * gain(rng.uniform(-spread_db, spread_db))
             if kind == "turns":
                 noise_chance, noise_db = 0.35, (12, 40)
-            if not self.easy and self.chance(0.35 if kind == "room" else 0.02):
-                rest = self.speech(third, place, WHOLE) * gain(-rng.uniform(2, 15))
+            if not self.easy and self.chance(0.55 if kind == "room" else 0.03):
+                rest = self.speech(third, place, WHOLE) * gain(-rng.uniform(2, 13))
         if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
             rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))
         if self.chance(0.15):

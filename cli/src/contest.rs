@@ -1,7 +1,7 @@
 //! Gives speech that several voices claim to the likeliest of them.
 
-use crate::stream::{Block, Track, frame_samples};
-use dsp_core::Format;
+use crate::stream::{Block, Track};
+use dsp_core::{Format, Frame};
 
 /// Keeps the odds of a certain voice finite.
 const DOUBT: f64 = 1e-7;
@@ -21,7 +21,7 @@ pub struct Contest {
 impl Contest {
     pub fn new(Format { rate, channels, .. }: Format, voices: usize) -> Self {
         let waiting = Block { input: Vec::new(), tracks: vec![Track::default(); voices] };
-        Self { channels, hop: frame_samples(rate) * channels, waiting, gains: None }
+        Self { channels, hop: Frame::samples(rate.into()) * channels, waiting, gains: None }
     }
 
     /// Takes a block with its input, and returns what can be settled so far.

@@ -1,7 +1,7 @@
 //! Who speaks when, as a label file for Audacity.
 
 use crate::printable;
-use crate::stream::frame_samples;
+use dsp_core::Frame;
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -32,7 +32,7 @@ impl Turns {
 
 /// Lines of start, end and name, with tabs between them. `rate` gives the frames' exact length.
 pub fn audacity_labels<'a>(voices: impl Iterator<Item = (&'a str, &'a Turns)>, rate: u32, seconds: f64) -> String {
-    let frame_seconds = frame_samples(rate) as f64 / f64::from(rate);
+    let frame_seconds = Frame::samples(rate.into()) as f64 / f64::from(rate);
     let mut turns: Vec<_> = voices.flat_map(|(name, voice)| voice.turns.iter().map(move |turn| (turn, name))).collect();
     turns.retain(|(turn, _)| turn.end - turn.start >= SHORTEST_TURN_FRAMES);
     turns.sort_by_key(|(turn, _)| turn.start);

@@ -47,11 +47,6 @@ pub struct Track {
     pub activity: Vec<f32>,
 }
 
-/// The step from one 16 ms frame to the next.
-pub fn frame_samples(rate: u32) -> usize {
-    (0.016 * f64::from(rate)).round() as usize
-}
-
 pub struct Stream {
     reader: AudioReader,
     extractors: Vec<Extractor>,

@@ -8,7 +8,6 @@ pub use controls::{Controls, Mode, Output};
 pub use pipeline::Frame;
 
 use crate::model::STUDIO_CHUNK;
-use crate::signal::{MODEL_HOP, MODEL_RATE};
 use crate::{Error, Model, Result, Speaker};
 use controls::Ramp;
 use pipeline::Pipeline;
@@ -66,7 +65,7 @@ impl Extractor {
     /// An extractor with the default controls that lets everyone through.
     pub fn new(model: Arc<Model>, rate: f64, channels: usize) -> Result<Self> {
         check_format(rate, channels)?;
-        let hop = (rate * MODEL_HOP as f64 / f64::from(MODEL_RATE)).round() as usize;
+        let hop = Frame::samples(rate);
         let mut extractor = Self {
             rate,
             hop,

@@ -4,7 +4,7 @@ use super::lull::Lull;
 use super::{Mode, Voice};
 use crate::Model;
 use crate::model::{Network, STUDIO_CHUNK};
-use crate::signal::{BINS, ComplexBins, MODEL_HOP, Observation, Observer, Spectrum, Stft};
+use crate::signal::{BINS, ComplexBins, MODEL_HOP, MODEL_RATE, Observation, Observer, Spectrum, Stft};
 use std::sync::Arc;
 
 /// The power per bin at -6 dBFS RMS, which no speech that fits a file reaches for long.
@@ -28,6 +28,11 @@ impl Frame<'_> {
     pub const BINS: usize = BINS;
     /// The spacing of the bins.
     pub const BIN_HZ: f32 = 31.25;
+
+    /// The step from one frame to the next at `rate` Hz.
+    pub fn samples(rate: f64) -> usize {
+        (rate * MODEL_HOP as f64 / f64::from(MODEL_RATE)).round() as usize
+    }
 
     /// Each bin's power, where white noise at full scale has one, and the gain that it was given.
     pub fn bins(&self) -> impl Iterator<Item = (f32, f32)> {

@@ -91,6 +91,17 @@ fn the_measured_delay_is_the_reported_one() {
 }
 
 #[test]
+fn plosives_pass_unaltered() {
+    let [mut speech, _] = Scene::new(16_000, 3.0).voices;
+    for start in [9_000, 21_000, 33_000] {
+        (0..1_600).for_each(|n| speech[start + n] += 0.05 * (std::f32::consts::TAU * n as f32 / 1_600.0).sin());
+    }
+    let mut passing = extractor(&Voice::Everyone, 16_000, 1, Controls::default());
+    let (latency, output) = (passing.latency(), run(&mut passing, &speech));
+    assert!(largest_difference(&output[latency..], &speech[..speech.len() - latency]) < 1e-3);
+}
+
+#[test]
 fn no_output_depends_on_later_input_than_the_latency_allows() {
     // The window, and in Studio mode the rest of the chunk or the refiner's two frames. The rest is time to compute.
     for (mode, frames_ahead) in [(Mode::Studio, [2, 2, 2, 3]), (Mode::Live, [0; 4])] {

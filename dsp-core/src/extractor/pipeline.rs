@@ -4,7 +4,7 @@ use super::lull::Lull;
 use super::{Mode, Voice};
 use crate::Model;
 use crate::model::{Network, STUDIO_CHUNK};
-use crate::signal::{BINS, ComplexBins, MODEL_HOP, MODEL_RATE, Observation, Observer, Spectrum, Stft};
+use crate::signal::{BINS, ComplexBins, MODEL_HOP, MODEL_RATE, Observation, Observer, Offset, Spectrum, Stft};
 use std::sync::Arc;
 
 /// The power per bin at -6 dBFS RMS, which no speech that fits a file reaches for long.
@@ -46,7 +46,7 @@ impl Frame<'_> {
 pub struct Channel {
     pub dry: Vec<f32>,
     pub voice: Vec<f32>,
-    offset: f32,
+    offset: Offset,
 }
 
 /// A frame between analysis and synthesis.
@@ -82,7 +82,9 @@ impl Pipeline {
         Self {
             hop,
             ring_hops,
-            channels: (0..channels).map(|_| Channel { dry: ring(), voice: ring(), offset: 0.0 }).collect(),
+            channels: (0..channels)
+                .map(|_| Channel { dry: ring(), voice: ring(), offset: Offset::default() })
+                .collect(),
             pending: (0..model.chunk()).map(pending).collect(),
             stft,
             observer: Observer::new(model.cpu(), channels),
@@ -96,7 +98,7 @@ impl Pipeline {
         for channel in &mut self.channels {
             channel.dry.fill(0.0);
             channel.voice.fill(0.0);
-            channel.offset = 0.0;
+            channel.offset = Offset::default();
         }
         self.observer.reset();
         self.network.forget();

@@ -1,9 +1,11 @@
 //! The STFT at the host's rate, and what a model observes of it.
 
 mod observer;
+mod offset;
 mod stft;
 
 pub use observer::{Observation, Observer};
+pub use offset::Offset;
 pub use stft::{Spectrum, Stft};
 
 use realfft::num_complex::Complex32;

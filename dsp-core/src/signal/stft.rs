@@ -1,13 +1,10 @@
 //! A square-root Hann window of 32 ms at any rate, so that the bins always have the model's spacing.
 
-use super::{BINS, ComplexBins, MODEL_HOP};
+use super::{BINS, ComplexBins, MODEL_HOP, Offset};
 use realfft::num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use std::f64::consts::PI;
 use std::sync::Arc;
-
-/// A smaller DC offset does the model no harm and is left in.
-const HARMLESS_OFFSET: f32 = 0.002;
 
 /// One frame of one channel, scaled as at the model's rate.
 pub type Spectrum = Vec<Complex32>;
@@ -56,16 +53,13 @@ impl Stft {
         self.forward.process_with_scratch(&mut self.frame, spectrum, &mut self.scratch).expect("sized by the plan");
     }
 
-    /// Follows the channel's DC `offset` and takes it out, as it would hide quiet speech from the model.
-    /// Returns how far the offset moved.
-    pub fn remove_offset(&self, spectrum: &mut Spectrum, offset: &mut f32) -> f32 {
-        let step = 0.5 * (spectrum[0].re / self.window_spectrum[0].re - *offset);
-        // The tiny term keeps silence from decaying into denormals.
-        *offset += step + 1e-20;
-        if offset.abs() > HARMLESS_OFFSET {
-            spectrum.iter_mut().zip(&self.window_spectrum).for_each(|(bin, leak)| *bin -= leak * *offset);
+    /// Follows the channel's DC `offset` and takes it out. Returns how far it moved.
+    pub fn remove_offset(&self, spectrum: &mut Spectrum, offset: &mut Offset) -> f32 {
+        let (step, value) = (offset.follow(spectrum[0].re / self.window_spectrum[0].re), offset.value());
+        if value != 0.0 {
+            spectrum.iter_mut().zip(&self.window_spectrum).for_each(|(bin, leak)| *bin -= leak * value);
         }
-        step.abs()
+        step
     }
 
     /// Masks `spectrum`, with `air_gain` above the model's bins, and completes the first hop and starts the second.

@@ -11,7 +11,7 @@ from .recogniser import EVIDENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
 # Added outside training to the logit of passing a frame untouched, which spares an owner who sounds unusual.
-BOLDNESS = 0.8
+BOLDNESS = 1.5
 TRAINING_POOL_STRIDE = 4
 
 

@@ -7,7 +7,7 @@ use crate::signal::ComplexBins;
 use crate::{Cpu, Result};
 
 /// Added to the logit of passing a frame untouched, which spares an owner who sounds unusual.
-const BOLDNESS: f32 = 0.8;
+const BOLDNESS: f32 = 1.5;
 
 pub struct Judge {
     state: Matrix,

@@ -1,19 +1,24 @@
 """What happens to a voice on its way to a recording: pace, pitch, room and microphone."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from scipy import fft
+from torch import Tensor, fft
+from torch.nn import functional
 
+from . import spectra
 from .corpus import Audio, Recording
-from .units import HOP, RATE, WINDOW
+from .units import BINS, HOP, RATE, WINDOW
 
 # Speeds are multiples of 1/PACE_UNIT, which keeps every transform a fast size.
 PACE_UNIT = 32
 ROOM_SAMPLES = RATE // 2
 EQ_KNOTS_HZ = np.array([0, 100, 220, 450, 900, 1600, 2700, 4200, 6000, 8000])
+RESPONSE_SIZE = 1024
+RESPONSE_HZ = np.fft.rfftfreq(RESPONSE_SIZE, 1 / RATE).astype(np.float32)
+ENVELOPE_QUEFRENCIES = 24
 
 
 def rms(audio: Audio) -> float:
@@ -26,16 +31,6 @@ def gain(decibels: float) -> float:
 
 def at_level(audio: Audio, level: float) -> Audio:
     return audio * np.float32(level / max(rms(audio), 1e-6))
-
-
-def padded_length(samples: int) -> int:
-    """A transform size with space for a room's tail."""
-    return -(-(samples + ROOM_SAMPLES) // 8192) * 8192
-
-
-@cache
-def frequencies(size: int) -> Audio:
-    return fft.rfftfreq(size, 1 / RATE).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -56,11 +51,16 @@ class Microphone:
             return Microphone(knots, rng.uniform(0, 400), rng.choice([3400, 3400, 3900, 5500, 7000, 7500]))
         return Microphone(knots)
 
-    def response(self, size: int) -> Audio:
-        coarse = frequencies(1024)
-        decibels = np.interp(coarse, EQ_KNOTS_HZ, self.knots_db)
-        decibels -= np.clip((coarse - self.high_hz) / 4, 0, 80) + np.clip((self.low_hz - coarse) / 6, 0, 80)
-        return np.repeat((10 ** (decibels / 20)).astype(np.float32), size // 1024)[: size // 2 + 1]
+    def response(self) -> Audio:
+        """The gains at RESPONSE_HZ."""
+        decibels = np.interp(RESPONSE_HZ, EQ_KNOTS_HZ, self.knots_db)
+        decibels -= np.clip((RESPONSE_HZ - self.high_hz) / 4, 0, 80) + np.clip((self.low_hz - RESPONSE_HZ) / 6, 0, 80)
+        return (10 ** (decibels / 20)).astype(np.float32)
+
+
+def hiss_response(rng: np.random.Generator) -> Audio:
+    """Makes a preamplifier's hiss or a fan's rumble of white noise."""
+    return (RESPONSE_HZ / 40 + 1) ** np.float32(-rng.uniform(0, 1.1))
 
 
 def room_response(rng: np.random.Generator, room: Recording, distant: bool) -> Audio:
@@ -72,34 +72,26 @@ def room_response(rng: np.random.Generator, room: Recording, distant: bool) -> A
     return response
 
 
-def record(dry: Audio, samples: int, pace: int, microphone: Microphone, room: Audio | None) -> Audio:
-    """Plays `dry` at `pace / PACE_UNIT` times its speed through a room into a microphone."""
-    size = padded_length(samples)
-    spectrum = fft.rfft(dry, size * pace // PACE_UNIT)[: size // 2 + 1]
-    spectrum *= microphone.response(size)[: len(spectrum)]
-    if room is not None:
-        spectrum *= fft.rfft(room, size)[: len(spectrum)]
-    return fft.irfft(spectrum, size)[:samples]
+def record(dry: Tensor, samples: int, pace: int, responses: Tensor | None, rooms: Tensor | None) -> Tensor:
+    """Plays each row of `dry` at `pace / PACE_UNIT` times its speed through its room into its microphone."""
+    # There is space for a room's tail.
+    size = -(-(samples + ROOM_SAMPLES) // 8192) * 8192
+    spectrum = fft.rfft(dry, size * pace // PACE_UNIT)[..., : size // 2]
+    if responses is not None:
+        spectrum *= responses.repeat_interleave(size // RESPONSE_SIZE, dim=-1)[..., : spectrum.shape[-1]]
+    if rooms is not None:
+        spectrum *= fft.rfft(rooms, size)[..., : spectrum.shape[-1]]
+    return fft.irfft(spectrum, size)[..., :samples]
 
 
-def excited(rng: np.random.Generator, speech: Audio, samples: int, pace: int) -> Audio:
-    """Raises the pitch by `pace / PACE_UNIT` with the formants kept, and brightens, as shouting does."""
-    raised = record(speech, samples + 2 * WINDOW, pace, Microphone.flat(), None)
-    window = np.sin(np.pi * np.arange(WINDOW, dtype=np.float32) / WINDOW)
-    spectra = fft.rfft(np.lib.stride_tricks.sliding_window_view(raised, WINDOW)[::HOP] * window)
-    cepstra = fft.irfft(np.log(np.abs(spectra) + 1e-3 * np.abs(spectra).mean() + 1e-9))
-    cepstra[:, 24:-23] = 0
-    envelopes = fft.rfft(cepstra).real
-    bins = np.arange(HOP + 1)
-    formant_shift = rng.uniform(1, 1.07)
-    restored = envelopes[:, np.minimum(np.round(bins * pace / PACE_UNIT / formant_shift).astype(int), HOP)]
-    brightening = (rng.uniform(0, 1.3) * np.minimum(bins / 40, 1)).astype(np.float32)
-    frames = fft.irfft(spectra * np.exp(np.clip(restored - envelopes, -3, 3) + brightening)) * window
-    return (frames[1:, :HOP] + frames[:-1, HOP:]).ravel()[:samples]
-
-
-def coloured_noise(rng: np.random.Generator, samples: int) -> Audio:
-    """A preamplifier's hiss or a fan's rumble."""
-    size = padded_length(samples)
-    white = rng.standard_normal(2 * (size // 2 + 1), np.float32).view(np.complex64)
-    return fft.irfft(white * (frequencies(size) + 40) ** np.float32(-rng.uniform(0, 1.1)))[:samples]
+def excited(raised: Tensor, formant_drops: Tensor, brightenings: Tensor) -> Tensor:
+    """Lowers the formants of sped-up rows again by a factor each, and brightens them, so that they seem to shout."""
+    frames = spectra.analyse(functional.pad(raised, (0, HOP)))
+    magnitudes = functional.pad(frames.abs(), (0, 1), mode="replicate")
+    cepstra = fft.irfft((magnitudes + 1e-3 * magnitudes.mean(dim=(1, 2), keepdim=True) + 1e-9).log(), WINDOW)
+    cepstra[..., ENVELOPE_QUEFRENCIES : 1 - ENVELOPE_QUEFRENCIES] = 0
+    envelopes = fft.rfft(cepstra).real[..., :BINS]
+    bins = torch.arange(BINS, device=raised.device)
+    sources = (bins * formant_drops[:, None, None]).round().long().clamp(max=BINS - 1)
+    change = (envelopes.gather(2, sources.expand_as(envelopes)) - envelopes).clamp(-3, 3)
+    return spectra.synthesise(frames * (change + brightenings[:, None, None] * (bins / 40).clamp(max=1)).exp())

@@ -8,7 +8,20 @@ from torch.nn import functional
 
 from . import spectra
 from .clipping import RowClip
-from .layers import BANDS, CHUNK, LOW_BAND_BINS, LOW_BANDS, BandSplit, Lookahead, MaskDecoder, Mlp, ResidualLstm, zeroed
+from .layers import (
+    BANDS,
+    CHUNK,
+    LOW_BAND_BINS,
+    LOW_BANDS,
+    BandSplit,
+    Lookahead,
+    MaskDecoder,
+    Mlp,
+    Norm,
+    ResidualLstm,
+    along_frames,
+    zeroed,
+)
 from .pitch import PITCHES_HZ, harmonic_combs
 from .recogniser import EVIDENCE
 from .refiner import Refiner, surroundings
@@ -62,7 +75,7 @@ class Guide(nn.Module):
         super().__init__()
         self.register_buffer("combs", torch.from_numpy(harmonic_combs()))
         self.clip = RowClip()
-        self.band_norm = nn.LayerNorm(WIDTH)
+        self.band_norm = Norm(WIDTH)
         self.squeeze = nn.Linear(WIDTH, GUIDE_BAND_WIDTH)
         self.frame = nn.Linear(4 * PITCHES + BANDS * GUIDE_BAND_WIDTH + 2 * TIMBRE, GUIDE_HIDDEN)
         self.speaker = nn.Linear(PITCHES + TIMBRE, GUIDE_HIDDEN)
@@ -90,7 +103,7 @@ class Guide(nn.Module):
         bands = self.squeeze(self.band_norm(x)).flatten(-2)
         frame = torch.cat([(10 * salience).flatten(-2).to(x.dtype), bands, timbre, timbre * speaker.timbre], dim=-1)
         enrolled = self.speaker(torch.cat([0.5 * speaker.log_pitches, speaker.timbre], dim=-1))
-        state = self.lstm(self.norm(self.frame(frame) + enrolled))[0]
+        state = along_frames(self.lstm, self.norm(self.frame(frame) + enrolled))
         prior = torch.stack([speaker.log_pitches, torch.zeros_like(speaker.log_pitches)], dim=-2)
         logits = 3 * self.pitch(state).unflatten(-1, (2, PITCHES)).float()
         logits = logits + 20 * self.trust[0] * salience.sum(dim=-2, keepdim=True) + self.trust[1] * prior

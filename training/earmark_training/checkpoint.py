@@ -29,7 +29,8 @@ class Progress:
 def save(model: nn.Module, progress: Progress, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(".part")
-    save_file(model.state_dict(), unfinished, {"progress": json.dumps(asdict(progress))})
+    weights = {name: each.cpu() for name, each in model.state_dict().items()}
+    save_file(weights, unfinished, {"progress": json.dumps(asdict(progress))})
     unfinished.replace(path)
 
 

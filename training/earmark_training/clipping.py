@@ -1,8 +1,6 @@
 """Keeps a few rows from drowning the gradient of the others."""
 
-from collections import deque
-
-import numpy as np
+import torch
 from torch import Tensor, nn
 
 UNCLIPPED_SHARE, REMEMBERED_ROWS = 0.7, 600
@@ -16,7 +14,7 @@ class RowClip(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.recent: deque[float] = deque(maxlen=REMEMBERED_ROWS)
+        self.recent = torch.full((REMEMBERED_ROWS,), torch.inf)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.requires_grad:
@@ -27,6 +25,9 @@ class RowClip(nn.Module):
         frames, batch = gradient.shape[:2]
         # What the bands share adds up in the weights. The factor undoes the loss's means.
         norms = gradient.sum(dim=2).float().norm(dim=(0, 2)) * batch * frames**0.5
-        self.recent.extend(norms.nan_to_num().tolist())
-        limit = float(np.quantile(self.recent, UNCLIPPED_SHARE))
+        self.recent = self.recent.to(norms.device)
+        self.recent.copy_(torch.cat([norms.nan_to_num(), self.recent])[:REMEMBERED_ROWS])
+        # Unfilled places sort last. A quantile would wait for a GPU.
+        place = (UNCLIPPED_SHARE * self.recent.isfinite().sum(dim=0, keepdim=True)).long()
+        limit = self.recent.sort().values.gather(0, place)
         return gradient * (limit / (norms + 1e-12)).clamp(max=1).to(gradient.dtype)[:, None, None]

@@ -8,14 +8,19 @@ from itertools import compress
 import torch
 from torch import Tensor, distributed, nn
 
+from .gpu.launching import side_by_side
 from .soap import Soap
+
+# SOAP's bases are refreshed at these steps, and then regularly. On a GPU that takes as long as several steps.
+FIRST_REFRESHES, STEPS_PER_REFRESH = (10, 20, 40, 60), {"cpu": 20, "cuda": 100}
 
 
 def prepare_device() -> tuple[torch.device, bool]:
     """Returns this process's device, and whether bfloat16 is fast on it."""
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-        return torch.device("cuda"), torch.cuda.is_bf16_supported()
+        torch.set_float32_matmul_precision("high")
+        return torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
     torch.set_flush_denormal(True)
     if sys.platform == "linux":
         # Keeping freed memory spares every step its page faults, which otherwise take half the time.
@@ -52,21 +57,30 @@ class Descent:
             loads[idlest] += costs[index]
             self.owned[index] = float(idlest == rank)
         others = [each for name, each in trained if not is_matrix(name, each)]
-        self.optimisers = [
-            Soap(compress(self.matrices, self.owned), weight_decay),
-            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
-        ]
+        self.steps, self.rate = 0, others[0].new_zeros(())
+        self.soap = Soap(compress(self.matrices, self.owned), self.rate, weight_decay)
+        self.adam = torch.optim.AdamW(
+            others, self.rate, betas=(0.9, 0.99), weight_decay=0, fused=True, capturable=self.rate.is_cuda
+        )
+
+    def prepare(self, rate: float) -> None:
+        """The part of the next step that a GPU cannot replay."""
+        self.rate.fill_(rate)
+        if self.steps in FIRST_REFRESHES or self.steps % STEPS_PER_REFRESH[self.rate.device.type] == 0:
+            self.soap.refresh()
+        self.steps += 1
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        """Follows the mean gradient of all processes, unless it is not finite."""
+    def step(self) -> None:
+        """Follows the mean gradient of all processes, which counts as zero unless it is finite."""
+        gradients = [each.grad for each in self.model.parameters() if each.grad is not None]
         if self.processes > 1:
-            gradients = [each.grad for each in self.model.parameters() if each.grad is not None]
             add_up(gradients, [1 / self.processes] * len(gradients))
-        if nn.utils.clip_grad_norm_(self.model.parameters(), 5).isfinite():
-            for optimiser in self.optimisers:
-                optimiser.param_groups[0]["lr"] = rate
-                optimiser.step()
+        nn.utils.clip_grad_norm_(self.model.parameters(), 5)
+        for gradient in side_by_side(gradients):
+            gradient.nan_to_num_(0)
+        self.soap.step()
+        self.adam.step()
         if self.processes > 1:
             add_up(list(self.matrices), self.owned)
         self.model.zero_grad()

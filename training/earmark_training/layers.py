@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from . import gpu
 from .fused import library
 from .fused.lstm import residual_lstm
 from .units import BINS, LOW_BINS
@@ -26,6 +27,22 @@ def repeated(x: Tensor, times: int, dim: int) -> Tensor:
     """As `repeat_interleave`, whose gradient takes several times as long in bfloat16."""
     dim %= x.ndim
     return torch.stack([x] * times, dim=dim + 1).flatten(dim, dim + 1)
+
+
+def along_frames(lstm: nn.LSTM, x: Tensor) -> Tensor:
+    """On [frames, batch, width]."""
+    return gpu.lstm(lstm, x[None])[0] if gpu.applies(x) else lstm(x)[0]
+
+
+class Norm(nn.LayerNorm):
+    """On a GPU, PyTorch's own takes ten times as long over such short rows."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.of_rows(x.reshape(-1, x.shape[-1])).view(x.shape)
+
+    @gpu.compiled
+    def of_rows(self, rows: Tensor) -> Tensor:
+        return functional.layer_norm(rows, self.normalized_shape, self.weight, self.bias, self.eps).to(rows.dtype)
 
 
 class Mlp(nn.Module):
@@ -75,6 +92,12 @@ class MaskDecoder(nn.Module):
             head.project.weight.data *= 0.1
 
     def forward(self, bands: Tensor, low_gain_bias: Tensor) -> tuple[Tensor, Tensor]:
+        # Short and long mixtures have as many rows, so they share one compilation.
+        real, imaginary = self.of_rows(bands.flatten(0, 1), low_gain_bias.flatten(0, 1))
+        return real.unflatten(0, bands.shape[:2]), imaginary.unflatten(0, bands.shape[:2])
+
+    @gpu.compiled
+    def of_rows(self, bands: Tensor, low_gain_bias: Tensor) -> tuple[Tensor, Tensor]:
         low, high = (part.contiguous() for part in self.norm(bands).split([LOW_BANDS, HIGH_BANDS], dim=-2))
         planes = [out.unflatten(-1, (3, -1)).movedim(-2, 0).flatten(-2) for out in (self.low(low), self.high(high))]
         logit, real, imaginary = torch.cat(planes, dim=-1).float()
@@ -86,13 +109,15 @@ class ResidualLstm(nn.Module):
 
     def __init__(self, width: int, hidden: int, bidirectional: bool) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
+        self.norm = Norm(width)
         self.lstm = nn.LSTM(width, hidden, bidirectional=bidirectional)
         self.project = nn.Linear(hidden * (1 + bidirectional), width)
 
     def forward(self, x: Tensor) -> Tensor:
         if library.applies(x) and x.shape[-1] == library.WIDTH:
             return residual_lstm(x, self.norm, self.lstm, self.project)
+        if gpu.applies(x):
+            return x + self.project(gpu.lstm(self.lstm, self.norm(x)))
         steps_first = self.norm(x).transpose(0, 1)
         return x + self.project(self.lstm(steps_first.flatten(1, 2))[0]).view_as(steps_first).transpose(0, 1)
 

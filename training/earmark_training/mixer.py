@@ -1,31 +1,30 @@
 """Draws training scenes: a mixture, and two enrollments with what each should keep of it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from torch.utils.data import IterableDataset, get_worker_info
 
-from .acoustics import PACE_UNIT, Microphone, at_level, coloured_noise, excited, gain, record, room_response
-from .corpus import Audio, Corpus, Recording, Voice
+from .acoustics import PACE_UNIT, Microphone, gain, hiss_response, room_response
+from .corpus import Corpus, Recording, Voice
+from .tracks import BLOCK, WHITE_NOISE, WHOLE, Cut, Sound, Track, Turn, cut, levelled, scaled
 from .units import HOP, RATE, SPEECH_RMS
 
 ENROLLMENT_SAMPLES = 320 * HOP
 # Paces near PACE_UNIT, with no large prime factor. Each makes a new voice of an old one.
 VOICE_PACES = (28, 30, 30, 32, 32, 32, 33, 35, 36)
-EXCITED_PACES = (36, 36, 40, 42, 45, 48)
-FADE_SAMPLES = RATE // 50
+EXCITED_PACES = (32, 36, 40, 45, 50, 54)
+BACKGROUND_PACES = (24, 28, 30, 32, 32, 32, 35, 36, 40, 45)
 LONG_SAMPLES = 8 * RATE
 # Of short mixtures, and of long ones, where the model can learn to remember how the owner sounded.
 SCENE_SHARES = {
-    "overlap": (0.38, 0.18),
-    "room": (0.20, 0.08),
-    "turns": (0.07, 0.26),
-    "bleed": (0.08, 0.20),
-    "noise": (0.13, 0.08),
-    "solo": (0.09, 0.10),
-    "shout": (0.05, 0.10),
+    "overlap": (0.36, 0.15),
+    "room": (0.22, 0.08),
+    "turns": (0.08, 0.33),
+    "bleed": (0.08, 0.22),
+    "noise": (0.13, 0.06),
+    "solo": (0.08, 0.07),
+    "shout": (0.05, 0.09),
 }
 # The voices of this group act emotions, so they shout by themselves.
 ACTORS = "crema"
@@ -33,15 +32,13 @@ ACTORS = "crema"
 # worse mistake, so its stranger is an easy one.
 ALIKE_CHANCES = {"solo": (0.9, 0.55), "turns": (0.9, 0.55), "bleed": (0.9, 0.35), "noise": (0, 0)}
 ROOM_CHANCES = {"overlap": 0.04, "room": 1, "turns": 0.5, "noise": 0.15}
-# When a talker speaks, as fractions of the scene.
-Turn = tuple[float, float]
-WHOLE = (0, 1)
 
 
 class Scene(NamedTuple):
-    mixture: Audio
-    targets: Audio  # [2, samples]; all zero for a voice that is absent, and equal if one enrolls twice
-    enrollments: Audio  # [2, ENROLLMENT_SAMPLES]
+    targets: list[Sound]  # two, of which one may be silent
+    rest: Sound
+    enrollments: list[Sound]
+    enrolls_twice: bool  # the second enrollment is the first talker's too
 
 
 @dataclass(frozen=True)
@@ -73,6 +70,7 @@ class Mixer:
         self.weights = np.array([voice.seconds for voice in corpus.voices]) ** 0.7
         self.groups = np.unique([voice.group for voice in corpus.voices], return_inverse=True)[1]
         self.names = np.unique([voice.name for voice in corpus.voices], return_inverse=True)[1]
+        self.actors = np.array([voice.group == ACTORS for voice in corpus.voices])
         self.log_pitches = np.log2([voice.pitch_hz for voice in corpus.voices])
 
     def chance(self, probability: float) -> bool:
@@ -87,7 +85,7 @@ class Mixer:
         weights, twins = self.weights.copy(), not self.easy and self.chance(twin_chance)
         talkers: list[Talker] = []
         if kind == "shout" and self.chance(0.55):
-            weights *= [1 if voice.group == ACTORS else 1e-6 for voice in self.corpus.voices]
+            weights *= np.where(self.actors, 1, 1e-6)
         for _ in range(3):
             index = self.rng.choice(len(weights), p=weights / weights.sum())
             # One person may be in several meetings.
@@ -108,62 +106,56 @@ class Mixer:
         room = self.pick(self.corpus.rooms) if roomy else None
         return Place(room, self.chance(0.25), Microphone.draw(self.rng, spread_db, narrow_chance))
 
-    def heard(self, dry: Audio, samples: int, pace: int, place: Place) -> Audio:
+    def heard(self, dry: Cut, place: Place) -> Track:
         room = None if place.room is None else room_response(self.rng, place.room, place.distant)
-        return record(dry, samples, pace, place.microphone, room)
+        return Track(dry, place.microphone.response(), room)
 
-    def speech(self, talker: Talker, place: Place, *turns: Turn, shout: float = 0) -> Audio:
+    def speech(self, talker: Talker, place: Place, *turns: Turn, shout: float = 0) -> Sound:
         """The talker at unit level during `turns`."""
-        count = self.samples * talker.pace // PACE_UNIT
-        spans = (count * np.clip(turns, 0, 1)).astype(int)
-        length = int(np.diff(spans).sum())
+        pace, excitement = talker.pace, None
         if not self.easy and self.chance(shout):
-            pace = int(self.rng.choice(EXCITED_PACES))
-            words = excited(self.rng, talker.spoken.excerpt(self.rng, length * pace // PACE_UNIT), length, pace)
-        else:
-            words = talker.spoken.excerpt(self.rng, length)
-        dry = np.zeros(count, np.float32)
-        fade = np.linspace(0, 1, FADE_SAMPLES, dtype=np.float32)
-        for start, stop in spans:
-            dry[start:stop], words = np.split(words, [stop - start])
-            dry[start : start + FADE_SAMPLES] *= fade
-            dry[stop - FADE_SAMPLES : stop] *= fade[::-1]
-        return at_level(self.heard(dry, self.samples, talker.pace, place), np.sqrt(length / count))
+            wanted = talker.pace * self.rng.uniform(1.05, 1.45)
+            pace = next((each for each in EXCITED_PACES if each >= wanted), EXCITED_PACES[-1])
+            excitement = pace / talker.pace / self.rng.uniform(1, 1.07), self.rng.uniform(0, 1.3)
+        dry = cut(self.rng, talker.spoken, self.samples, pace, list(turns))
+        return [replace(self.heard(dry, place), level=dry.edges.mean() ** 0.5, excitement=excitement)]
 
-    def outbursts(self, talker: Talker, place: Place) -> Audio:
+    def outbursts(self, talker: Talker, place: Place) -> Sound:
         """One talker whose voice and level change abruptly, which would otherwise always mean another talker."""
         shout = 0.15 if talker.voice.group == ACTORS else 0.8
         calm, heated = self.conversation(overlap_seconds=0)
         if self.chance(0.3):
             calm, heated = heated, calm
-        loud = self.speech(talker, place, *heated, shout=shout) * gain(self.rng.uniform(0, 16))
-        return at_level(self.speech(talker, place, *calm, shout=shout / 4) + loud, 1)
+        loud = scaled(self.speech(talker, place, *heated, shout=shout), gain(self.rng.uniform(0, 16)))
+        return levelled(self.speech(talker, place, *calm, shout=shout / 4) + loud, 1)
 
-    def background(self, samples: int, place: Place) -> Audio:
-        """Noise or music at unit level."""
+    def background(self, samples: int, place: Place) -> Sound:
+        """Noise or music at unit level. A corpus has little of either, so some are two at once."""
         recordings = self.corpus.music if self.chance(0.45) else self.corpus.noises
         if not recordings:
             return self.hiss(samples, place)
-        pace = int(self.rng.choice((24, 28, 32, 32, 36, 40)))
-        dry = self.pick(recordings).excerpt(self.rng, samples * pace // PACE_UNIT)
-        colour = Microphone.draw(self.rng, 4, 0).knots_db
-        microphone = Microphone(colour, place.microphone.low_hz, place.microphone.high_hz)
-        return at_level(record(dry, samples, pace, microphone, None), 1)
+        sound = []
+        for _ in range(1 + self.chance(0.25)):
+            dry = cut(self.rng, self.pick(recordings), samples, int(self.rng.choice(BACKGROUND_PACES)), [WHOLE])
+            microphone = replace(place.microphone, knots_db=Microphone.draw(self.rng, 4, 0).knots_db)
+            sound.append(Track(dry, microphone.response(), level=gain(self.rng.uniform(-12, 0))))
+        return levelled(sound, 1)
 
-    def hiss(self, samples: int, place: Place) -> Audio:
-        return at_level(record(coloured_noise(self.rng, samples), samples, PACE_UNIT, place.microphone, None), 1)
+    def hiss(self, samples: int, place: Place) -> Sound:
+        white = cut(self.rng, WHITE_NOISE, samples, PACE_UNIT, [WHOLE])
+        return [Track(white, place.microphone.response() * hiss_response(self.rng))]
 
-    def enrollment(self, talker: Talker) -> Audio:
+    def enrollment(self, talker: Talker) -> Sound:
         """Degraded independently of the mixture, so that room and microphone say nothing of who is who."""
         place = self.place(room_chance=0.27, spread_db=max(0, self.rng.uniform(-2, 3)), narrow_chance=0.09)
-        count = ENROLLMENT_SAMPLES * talker.pace // PACE_UNIT
-        dry = talker.enrolled.excerpt(self.rng, count)
+        dry = cut(self.rng, talker.enrolled, ENROLLMENT_SAMPLES, talker.pace, [WHOLE])
         if self.chance(0.1):
-            dry = np.resize(dry[: int(self.rng.uniform(1.5, 4) * RATE)], count)
-        audio = at_level(self.heard(dry, ENROLLMENT_SAMPLES, talker.pace, place), 1)
+            short = dry.positions[: int(self.rng.uniform(1.5, 4) * RATE / BLOCK)]
+            dry = dry._replace(positions=np.resize(short, len(dry.positions)))
+        sound = [self.heard(dry, place)]
         if self.chance(0.15):
-            audio += self.background(ENROLLMENT_SAMPLES, place) * gain(-self.rng.uniform(12, 35))
-        return at_level(audio, SPEECH_RMS)
+            sound += scaled(self.background(ENROLLMENT_SAMPLES, place), gain(-self.rng.uniform(12, 35)))
+        return levelled(sound, SPEECH_RMS)
 
     def conversation(self, overlap_seconds: float = 0.35) -> list[list[Turn]]:
         """Two talkers' turns, which alternate quickly with gaps and short overlaps."""
@@ -205,8 +197,8 @@ class Mixer:
         if first.voice.from_meeting:
             # A real recording is remixed with its own room, microphone and noise.
             place = Place(None, False, Microphone.flat())
-        targets = np.zeros((2, self.samples), np.float32)
-        rest = np.zeros(self.samples, np.float32)
+        targets: list[Sound] = [[], []]
+        rest: Sound = []
         noise_chance, noise_db = 0.8 if kind == "room" else 0.12, (3, 25)
         if kind in ("solo", "shout", "noise"):
             turn = (rng.uniform(-1.5, 0.4), rng.uniform(0.6, 2.5))
@@ -217,7 +209,7 @@ class Mixer:
             targets[0] = self.speech(first, Place(None, False, place.microphone), *own_turns)
             across = self.place(room_chance=0.9, spread_db=3, narrow_chance=0.06)
             below_db = rng.uniform(5, 16) if self.chance(0.45 if self.long else 0.65) else rng.uniform(16, 36)
-            bleed = self.speech(second, across, *other_turns) * gain(-below_db)
+            bleed = scaled(self.speech(second, across, *other_turns), gain(-below_db))
             if below_db < 7:
                 targets[1] = bleed
             else:
@@ -230,32 +222,17 @@ class Mixer:
             if kind == "room" and place.room and self.chance(0.4):
                 place = replace(place, room=self.pick(self.corpus.rooms))
             spread_db = 9 if kind == "room" else 6
-            targets[1] = self.speech(second, place, *turns[1]) * gain(rng.uniform(-spread_db, spread_db))
+            targets[1] = scaled(self.speech(second, place, *turns[1]), gain(rng.uniform(-spread_db, spread_db)))
             if kind == "turns":
                 noise_chance, noise_db = 0.35, (12, 40)
             if not self.easy and self.chance(0.55 if kind == "room" else 0.03):
-                rest = self.speech(third, place, WHOLE) * gain(-rng.uniform(2, 13))
+                rest = scaled(self.speech(third, place, WHOLE), gain(-rng.uniform(2, 13)))
         if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
-            rest += self.background(self.samples, place) * gain(-rng.uniform(*noise_db))
+            rest += scaled(self.background(self.samples, place), gain(-rng.uniform(*noise_db)))
         if self.chance(0.15):
-            rest += self.hiss(self.samples, place) * gain(-rng.uniform(25, 55))
-        level = np.float32(SPEECH_RMS * gain(rng.uniform(-18, 8) if self.chance(0.8) else rng.uniform(-48, 14)))
-        mixture = targets.sum(axis=0) + rest
-        if kind in ("noise", "shout", "bleed") and not targets[1].any() and self.chance(0.55):
-            # A stranger teaches less here than a second enrollment of the owner.
-            targets[1], second = targets[0], first
-        enrollments = np.stack([self.enrollment(first), self.enrollment(second)])
-        return Scene(mixture * level, targets * level, enrollments)
-
-
-class Scenes(IterableDataset[Scene]):
-    """An endless stream in which each loader process draws different scenes."""
-
-    def __init__(self, corpus: Corpus, samples: int, seed: list[int], easy: bool) -> None:
-        self.corpus, self.samples, self.seed, self.easy = corpus, samples, seed, easy
-
-    def __iter__(self) -> Iterator[Scene]:
-        worker = get_worker_info()
-        mixer = Mixer(self.corpus, self.samples, [*self.seed, worker.id if worker else 0], self.easy)
-        while True:
-            yield mixer.scene()
+            rest += scaled(self.hiss(self.samples, place), gain(-rng.uniform(25, 55)))
+        level = SPEECH_RMS * gain(rng.uniform(-18, 8) if self.chance(0.8) else rng.uniform(-48, 14))
+        # A stranger teaches less here than a second enrollment of the owner.
+        twice = kind in ("noise", "shout", "bleed") and not targets[1] and self.chance(0.55)
+        enrollments = [self.enrollment(first), self.enrollment(first if twice else second)]
+        return Scene([scaled(each, level) for each in targets], scaled(rest, level), enrollments, twice)

@@ -1,13 +1,14 @@
 """Corrects the mask below 1 kHz bin by bin, where most of the error lies."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from . import spectra
-from .layers import LOW_BAND_BINS, zeroed
+from . import gpu, spectra
+from .layers import LOW_BAND_BINS, Norm, zeroed
 from .sampling import by_column
 from .separator import per_voice
 
@@ -33,8 +34,14 @@ def neighbours(frames: Tensor, lookahead: bool) -> Tensor:
     padded = functional.pad(frames[..., : REFINED_BINS + REACH], (REACH, 0, 0, 0, REACH, REACH))
     taps = torch.stack([padded[REACH + dt :, :, REACH + df :][: len(frames), :, :REFINED_BINS] for dt, df in TAPS])
     if not lookahead:
-        taps[OWN + REACH + 1 :] = 0
+        taps[OWN + REACH + 1 :].zero_()
     return taps
+
+
+@cache
+def steady_signs(device: torch.device) -> Tensor:
+    """A steady tone at the centre of an odd bin turns by half a circle in one hop."""
+    return torch.tensor([[(-1.0) ** (dt * (f + df)) for f in range(REFINED_BINS)] for dt, df in TAPS], device=device)
 
 
 def surroundings(mixture: Tensor, level: Tensor, gains: Tensor, lookahead: bool) -> Surroundings:
@@ -42,10 +49,8 @@ def surroundings(mixture: Tensor, level: Tensor, gains: Tensor, lookahead: bool)
     taps = neighbours(mixture.transpose(0, 1), lookahead) * level.transpose(0, 1).rsqrt()
     powers = spectra.power(taps)
     mean, own = powers.mean(dim=0) + 1e-7, powers[OWN]
-    # A steady tone at the centre of an odd bin turns by half a circle in one hop.
-    signs = own.new_tensor([[(-1) ** (dt * (f + df)) for f in range(REFINED_BINS)] for dt, df in TAPS])
     turned = taps * (taps[OWN].conj() * (mean * (own + 1e-3 * mean)).rsqrt())
-    planes = torch.stack([turned.real, turned.imag]) * signs[:, None, None]
+    planes = torch.stack([turned.real, turned.imag]) * steady_signs(own.device)[:, None, None]
     to_ratio = (own * mean).sqrt() / (own + 0.1 * mean)
     return Surroundings(planes, 0.2 * mean.log(), to_ratio, neighbours(gains.detach(), lookahead))
 
@@ -62,7 +67,7 @@ class Refiner(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
+        self.norm = Norm(width)
         self.notes = nn.Linear(width, LOW_BAND_BINS * NOTE)
         self.encoder = ChannelsFirst(5 * len(TAPS) + 1 + NOTE, 2 * HIDDEN)
         self.layers = nn.ModuleList(ChannelsFirst(HIDDEN, 2 * HIDDEN) for _ in range(LAYERS))
@@ -82,6 +87,7 @@ class Refiner(nn.Module):
         )
         return real, imaginary
 
+    @gpu.compiled
     def correction(self, notes: Tensor, turned: Tensor, log_power: Tensor, to_ratio: Tensor, gains: Tensor) -> Tensor:
         """With a column for each bin of each frame."""
         features = torch.cat([*turned, *(turned * gains), 2 * gains - 1, log_power[None], notes])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from . import spectra
-from .layers import Mlp, repeated, zeroed
+from .layers import Mlp, along_frames, repeated, zeroed
 from .recogniser import EVIDENCE, Recogniser, evidence
 
 JUDGE_HIDDEN = 64
@@ -60,8 +60,8 @@ class Judge(nn.Module):
     def forward(self, x: Tensor, evidence: Tensor, mask: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
         """From states [frames, batch, bands, width]: the final mask's two parts, the verdicts and the frame's gain."""
         heard = self.state(self.state_norm(x.mean(dim=-2))) + self.evidence(evidence)
-        verdicts, leanings = (4 * self.logits(self.lstm(self.norm(heard))[0]).float()).chunk(2, dim=-1)
-        boldness = verdicts.new_tensor([0, 0 if self.training else BOLDNESS])
+        verdicts, leanings = (4 * self.logits(along_frames(self.lstm, self.norm(heard))).float()).chunk(2, dim=-1)
+        boldness = 0 if self.training else BOLDNESS * torch.arange(2, device=x.device)
         kept, untouched = (verdicts + leanings + boldness).sigmoid().chunk(2, dim=-1)
         scale = kept * (1 - untouched)
         return torch.addcmul(kept * untouched, scale, mask[0]), scale * mask[1], verdicts, kept.squeeze(-1)

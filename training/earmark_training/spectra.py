@@ -24,7 +24,9 @@ def analyse(audio: Tensor) -> Tensor:
 
 def synthesise(spectra: Tensor) -> Tensor:
     """The inverse of `analyse`, less the last hop, which no later frame completes."""
-    frames = torch.fft.irfft(spectra, WINDOW) * window(spectra)
+    # A CPU ignores the imaginary part at 0 Hz, and a GPU need not.
+    parts = torch.arange(2 * BINS, device=spectra.device).view(BINS, 2) != 1
+    frames = torch.fft.irfft(torch.view_as_complex(torch.view_as_real(spectra) * parts), WINDOW) * window(spectra)
     return (frames[..., :-1, HOP:] + frames[..., 1:, :HOP]).flatten(-2)
 
 

@@ -8,59 +8,60 @@ import os
 import signal
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
-from torch.utils.data import DataLoader
 
-from . import checkpoint, spectra
+from . import checkpoint, gpu, spectra
 from .ar_bsnet import ArBsNet
-from .corpus import load_voices
+from .corpus import Corpus, load_voices
 from .descent import Descent, prepare_device
 from .fused import library
+from .gpu.launching import Replayed
 from .losses import training_loss
-from .mixer import Scenes
+from .rendering import Tape
+from .scenes import Batch, batches
 from .separator import Separator
 from .sources import load_corpus, parse_with_sources
 from .swiftnet import SIZES, SwiftNet
+from .tally import Tally
 from .units import HOP, RATE
 from .validation import validate
 
 MODELS: dict[str, Callable[[], Separator]] = {"ar-bsnet": ArBsNet} | {
     f"swiftnet-{name}": partial(SwiftNet, sizes) for name, sizes in SIZES.items()
 }
-EASY_HOURS = 3
+EASY_STEPS = 600
 WARM_UP_STEPS = 40
 LIVE_SHARE = 0.25
 # Some steps take fewer and longer mixtures, or the recurrent state drifts in a long stream.
-LONG_STRETCH, SHORT_STEPS_PER_LONG = 3, 4
-REPORT_SECONDS = 120
+LONG_STRETCH, SHORT_STEPS_PER_LONG = 3, 3
 REPORTS_PER_VALIDATION = 8
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    add("checkpoint", type=Path, help="written every two minutes, and resumed if it exists")
+    add("checkpoint", type=Path, help="written with each report, and resumed if it exists")
     add("--model", choices=MODELS, default="ar-bsnet", help="what a run from nothing trains")
     add("--start-from", type=Path, help="the checkpoint that a new run branches from")
     add("--recogniser", type=Path, help="a file whose recogniser replaces the checkpoint's or the shipped one")
     add("--hours", type=float, default=math.inf, help="stop at this total of mixtures")
     add("--minutes", type=float, default=math.inf, help="stop after this long")
-    add("--decay", action="store_true", help="lower the learning rate to zero at --hours")
+    add("--decay", action="store_true", help="lower the learning rate to zero at --hours, or else over --minutes")
     add("--feedback", type=float, default=0.3, help="share of steps that hear the output of a gradient-free pass")
     add("--learning-rate", type=float, default=2e-3, help="before any decay")
     add("--batch", type=int, default=6, help="mixtures per process and step")
     add("--seconds", type=float, default=4, help="length of most mixtures")
-    add("--workers", type=int, default=0, help="mixing processes; a GPU needs several")
+    add("--workers", type=int, default=0, help="processes that draw scenes of each length; a GPU needs several")
+    add("--report", type=float, default=120, help="seconds between reports")
     args = parse_with_sources(parser)
-    if args.decay and math.isinf(args.hours):
-        parser.error("--decay needs --hours")
+    if args.decay and math.isinf(args.hours) and math.isinf(args.minutes):
+        parser.error("--decay needs --hours or --minutes")
     return args
 
 
@@ -70,15 +71,27 @@ def starting_point(args: argparse.Namespace) -> tuple[Separator, checkpoint.Prog
     model, progress = checkpoint.load(source, growing=True) if source else (MODELS[args.model](), checkpoint.Progress())
     if args.recogniser or not source:
         checkpoint.load_recogniser(model, args.recogniser or checkpoint.SHIPPED)
-    if not args.decay:
+    if not args.decay or math.isinf(args.hours):
         progress.decay_from_hours = None
     elif progress.decay_from_hours is None or source != args.checkpoint:
         progress.decay_from_hours = progress.hours
     return model, progress
 
 
-def backpropagate(
-    model: Separator, batch: list[Tensor], lookahead: bool, feedback: bool, bfloat16: bool
+def curriculum(
+    args: argparse.Namespace, corpus: Corpus, tape: Tape, samples: int, steps: int, rank: int
+) -> Iterator[Batch]:
+    """From step `steps` on."""
+    for easy, count in ((True, max(0, EASY_STEPS - steps)), (False, None)):
+        short, long = (
+            batches(corpus, tape, n * samples, max(1, args.batch // n), [steps, rank, n], easy, args.workers)
+            for n in (1, LONG_STRETCH)
+        )
+        yield from itertools.islice(map(next, itertools.cycle([short] * SHORT_STEPS_PER_LONG + [long])), count)
+
+
+def learn(
+    model: Separator, descent: Descent, bfloat16: bool, batch: Sequence[Tensor], lookahead: bool, feedback: bool
 ) -> dict[str, Tensor]:
     audio, targets, enrollments = batch
     mixture, enrollment = spectra.analyse(audio), spectra.analyse(enrollments.flatten(0, 1))
@@ -86,12 +99,22 @@ def backpropagate(
         estimate = model(mixture, model.enroll(enrollment), lookahead, int(feedback))
     losses = training_loss(model, estimate, mixture.repeat_interleave(2, dim=0), targets.flatten(0, 1))
     torch.stack(list(losses.values())).sum().backward()
-    return losses
+    descent.step()
+    return {name: loss.detach() for name, loss in losses.items()}
+
+
+def latest(minutes: float, device: torch.device) -> float:
+    """Of all processes' clocks, so that they decay alike and stop together."""
+    if not distributed.is_initialized():
+        return minutes
+    clock = torch.tensor(minutes, device=device)
+    distributed.all_reduce(clock, distributed.ReduceOp.MAX)
+    return clock.item()
 
 
 def main() -> None:
     args = arguments()
-    deadline = time.monotonic() + 60 * args.minutes
+    started = time.monotonic()
     device, bfloat16 = prepare_device()
     rank, processes = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
     if rank == 0:
@@ -105,68 +128,50 @@ def main() -> None:
 
     if device.type == "cpu" and not library.enable(args.cache):
         print("training without the fused operators, which need AVX2 and rustc")
+    if device.type == "cuda" and not gpu.enable():
+        print("training without the GPU's operators, which need Triton")
     model, progress = starting_point(args)
+    if progress.hours >= args.hours:
+        return
     torch.manual_seed(progress.steps * processes + rank)
     descent = Descent(model.to(device), weight_decay=0.03)
     samples = round(args.seconds * RATE / HOP / model.chunk) * model.chunk * HOP
 
-    def batches() -> Iterator[list[Tensor]]:
-        for easy, until in ((True, min(EASY_HOURS, args.hours)), (False, args.hours)):
-            if progress.hours < until:
-                short, long = (
-                    iter(
-                        DataLoader(
-                            Scenes(corpus, stretch * samples, [progress.steps, rank, stretch], easy),
-                            max(1, args.batch // stretch),
-                            num_workers=args.workers,
-                        )
-                    )
-                    for stretch in (1, LONG_STRETCH)
-                )
-                for loader in itertools.cycle([short] * SHORT_STEPS_PER_LONG + [long]):
-                    yield [part.to(device) for part in next(loader)]
-                    if progress.hours >= until:
-                        break
-
-    def report(totals: Counter[str], seconds: float, with_validation: bool) -> None:
-        checkpoint.save(model, progress, args.checkpoint)
-        line = {"hours": round(progress.hours, 1), "speed": round(totals["hours"] * 3600 / seconds, 1)}
-        line |= {
-            name: round(total / totals["steps"], 2) for name, total in totals.items() if name not in ("hours", "steps")
-        }
-        print(
-            json.dumps(line | (validate(model, held_out, device) if with_validation and held_out else {})), flush=True
-        )
-
+    scenes = curriculum(args, corpus, Tape(corpus, device), samples, progress.steps, rank)
+    take_step: Callable[..., dict[str, Tensor]] = partial(learn, model, descent, bfloat16)
+    if device.type == "cuda" and processes == 1:
+        take_step = Replayed(take_step)
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
-    totals: Counter[str] = Counter()
-    reports, reported_at = 0, time.monotonic()
-    for step, batch in enumerate(batches(), 1):
-        # Every process draws the same, so that all train the same layers.
-        live, feedback = np.random.default_rng(progress.steps).random(2) < (LIVE_SHARE, args.feedback)
-        losses = backpropagate(model, batch, not live, bool(feedback), bfloat16)
+
+    tally, reports, minutes = Tally(), 0, 0.0
+    for step, batch in enumerate(scenes, 1):
         rate = args.learning_rate * min(1, step / WARM_UP_STEPS)
         if progress.decay_from_hours is not None:
             rate *= (args.hours - progress.hours) / (args.hours - progress.decay_from_hours)
-        descent.step(rate)
-
-        hours = processes * batch[0].numel() / RATE / 3600
+        elif args.decay and minutes:
+            rate *= 1 - minutes / args.minutes
+        descent.prepare(rate)
+        # Every process draws the same, so that all train the same layers.
+        live, feedback = np.random.default_rng(progress.steps).random(2) < (LIVE_SHARE, args.feedback)
+        hours = processes * batch.mixtures.numel() / RATE / 3600
+        tally.add(hours, take_step(batch, not live, bool(feedback)))
         progress.steps += 1
         progress.hours += hours
-        totals.update({"steps": 1, "hours": hours} | {name: loss.item() for name, loss in losses.items()})
-        late = torch.tensor(float(interrupted.is_set() or time.monotonic() > deadline), device=device)
-        if processes > 1:
-            distributed.all_reduce(late)
-        if late or progress.hours >= args.hours:
-            break
-        if rank == 0 and time.monotonic() - reported_at > REPORT_SECONDS:
+
+        minutes = latest(math.inf if interrupted.is_set() else (time.monotonic() - started) / 60, device)
+        done = minutes >= args.minutes or progress.hours >= args.hours
+        if rank == 0 and (done or tally.seconds > args.report):
             reports += 1
-            report(totals, time.monotonic() - reported_at, reports % REPORTS_PER_VALIDATION == 0)
-            totals, reported_at = Counter(), time.monotonic()
-    if rank == 0 and totals:
-        report(totals, time.monotonic() - reported_at, not interrupted.is_set())
+            checkpoint.save(model, progress, args.checkpoint)
+            line = {"hours": round(progress.hours, 1)} | tally.means()
+            if held_out and not interrupted.is_set() and (done or reports % REPORTS_PER_VALIDATION == 0):
+                line |= validate(model, held_out, device)
+            print(json.dumps(line), flush=True)
+            tally = Tally()
+        if done:
+            break
     if processes > 1:
         # A process that leaves straight after a reduction can abort, and take down the one that is saving.
         distributed.barrier()

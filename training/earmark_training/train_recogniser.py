@@ -16,7 +16,9 @@ from .corpus import Voice, load_voices
 from .descent import Descent, prepare_device
 from .mixer import Mixer, Talker
 from .recogniser import PRINT, Recogniser
+from .rendering import Tape
 from .sources import load_corpus, parse_with_sources
+from .tracks import Sound, scaled
 from .units import HOP, RATE
 
 PACE_SHARES = {27: 0.12, 30: 0.2, 32: 0.36, 35: 0.2, 39: 0.12}
@@ -31,30 +33,39 @@ def log_power(audio: Tensor) -> Tensor:
     return spectra.log_power(spectrum, spectra.running_power(spectrum))
 
 
-def utterance(mixer: Mixer) -> tuple[Tensor, int, Tensor]:
-    """One degraded voice, its class, and which of its pieces hold speech."""
+def utterance(mixer: Mixer) -> tuple[Sound, Sound, int]:
+    """One degraded voice, its background and its class."""
     rng = mixer.rng
     index = rng.choice(len(mixer.weights), p=mixer.weights / mixer.weights.sum())
     pace = rng.choice(len(PACE_SHARES), p=list(PACE_SHARES.values()))
     voice = mixer.corpus.voices[index]
     recording, place = mixer.pick(list(voice.recordings)), mixer.place(0.3, rng.uniform(0, 3), 0.05)
     turn = (rng.uniform(-2.5, 0.4), rng.uniform(0.7, 4))
-    audio = mixer.speech(Talker(voice, list(PACE_SHARES)[pace], recording, recording), place, turn, shout=0.06)
-    spoken = torch.from_numpy(np.square(audio).reshape(PIECES, -1).mean(axis=1) > 0.03)
+    speech = mixer.speech(Talker(voice, list(PACE_SHARES)[pace], recording, recording), place, turn, shout=0.06)
+    rest: Sound = []
     if mixer.chance(0.35):
-        audio += mixer.background(len(audio), place) * gain(-rng.uniform(3, 30))
+        rest = scaled(mixer.background(mixer.samples, place), gain(-rng.uniform(3, 30)))
     elif mixer.chance(0.3):
-        audio += mixer.hiss(len(audio), place) * gain(-rng.uniform(15, 45))
-    return log_power(torch.from_numpy(audio)).half(), int(index * len(PACE_SHARES) + pace), spoken
+        rest = scaled(mixer.hiss(mixer.samples, place), gain(-rng.uniform(15, 45)))
+    return speech, rest, int(index * len(PACE_SHARES) + pace)
 
 
-def batches(mixer: Mixer, steps: int) -> Iterator[list[Tensor]]:
+def batch(mixer: Mixer, tape: Tape) -> tuple[Tensor, Tensor, Tensor]:
+    """Utterances, their classes, and which of their pieces hold speech."""
+    voices, rests, labels = zip(*(utterance(mixer) for _ in range(BATCH)), strict=True)
+    speech, rest = tape.render(tape.sheet([*voices, *rests], mixer.samples)).chunk(2)
+    spoken = speech.square().unflatten(1, (PIECES, -1)).mean(dim=-1) > 0.03
+    return log_power(speech + rest).half(), torch.tensor(labels, device=tape.device), spoken
+
+
+def batches(mixer: Mixer, tape: Tape, steps: int) -> Iterator[list[Tensor]]:
     """Making an utterance costs more than training on it, so each is used a few times."""
     while True:
-        utterances = [utterance(mixer) for _ in range(BATCH * min(POOL_BATCHES, steps))]
+        made = (batch(mixer, tape) for _ in range(min(POOL_BATCHES, steps)))
+        pool = [torch.cat(parts) for parts in zip(*made, strict=True)]
         for _ in range(POOL_USES):
-            for picks in torch.randperm(len(utterances)).split(BATCH):
-                yield torch.utils.data.default_collate([utterances[n] for n in picks])
+            for picks in torch.randperm(len(pool[0])).split(BATCH):
+                yield [part[picks] for part in pool]
 
 
 class Classifier(nn.Module):
@@ -107,11 +118,14 @@ def main() -> None:
     mixer = Mixer(load_corpus(args), PIECES * PIECE_FRAMES * HOP, [0])
     model = Classifier(len(mixer.corpus.voices) * len(PACE_SHARES)).to(device)
     descent = Descent(model, weight_decay=0.1)
-    for step, batch in zip(range(args.steps), batches(mixer, args.steps), strict=False):
+    for step, utterances in zip(
+        range(args.steps), batches(mixer, Tape(mixer.corpus, device), args.steps), strict=False
+    ):
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            loss = model(*(part.to(device) for part in batch), MARGIN * min(1, 3 * step / args.steps))
+            loss = model(*utterances, MARGIN * min(1, 3 * step / args.steps))
         loss.backward()
-        descent.step(LEARNING_RATE * min((step + 1) / 20, 1, 2 * (1 - step / args.steps)))
+        descent.prepare(LEARNING_RATE * min((step + 1) / 20, 1, 2 * (1 - step / args.steps)))
+        descent.step()
         if step % (POOL_BATCHES * POOL_USES) == 0:
             print(json.dumps({"step": step, "loss": round(loss.item(), 2)}), flush=True)
     checkpoint.save(nn.ModuleDict({"recogniser": model.recogniser}), checkpoint.Progress(args.steps), args.output)

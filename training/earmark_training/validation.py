@@ -1,14 +1,16 @@
 """A quick score on fixed scenes of held-out voices, to follow a run."""
 
+from itertools import islice
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import default_collate
 
 from . import spectra
 from .corpus import Corpus, Voice
 from .losses import energy, error_db
-from .mixer import Mixer, Scene
+from .rendering import Tape
+from .scenes import batches
 from .separator import Separator
 from .units import HOP
 
@@ -33,11 +35,10 @@ def validate(model: Separator, voices: list[Voice], device: torch.device) -> dic
     The last two also give the percentage of cases that failed.
     """
     model.eval()
-    mixer = Mixer(Corpus(voices, [], [], []), FRAMES * HOP, [0], easy=True)
+    corpus = Corpus(voices, [], [], [])
+    scenes = batches(corpus, Tape(corpus, device), FRAMES * HOP, BATCH, [0], easy=True)
     scores: dict[str, list[float]] = {"studio": [], "live": [], "alone": [], "absent": []}
-    for _ in range(SCENES // BATCH):
-        scene = Scene(*(part.to(device) for part in default_collate([mixer.scene() for _ in range(BATCH)])))
-        mixture, targets, enrollments = (torch.as_tensor(part) for part in scene)
+    for mixture, targets, enrollments in islice(scenes, SCENES // BATCH):
         spoken = targets.flatten(0, 1)[:, :-HOP]
         before = si_sdr(mixture.repeat_interleave(2, dim=0)[:, :-HOP], spoken)
         for mode in ("studio", "live"):

@@ -7,18 +7,25 @@ import pytest
 import soundfile
 import torch
 from safetensors.torch import load_file, save_file
+from scipy.signal import iirpeak, lfilter
 
 from earmark_training import checkpoint, export, spectra
+from earmark_training.acoustics import excited, record
 from earmark_training.ar_bsnet import ArBsNet
 from earmark_training.clipping import RowClip
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
+from earmark_training.descent import Descent
 from earmark_training.intelligibility import intelligibility
 from earmark_training.mixer import Mixer
+from earmark_training.pitch import typical_pitch_hz
 from earmark_training.recogniser import LENIENCE, PRINT, SPANS, evidence, misjudged
 from earmark_training.refiner import LARGEST_GAIN
-from earmark_training.soap import Soap
+from earmark_training.rendering import GPU_GROUP_ROWS, Tape
+from earmark_training.scenes import batches
 from earmark_training.swiftnet import SIZES, SwiftNet
-from earmark_training.units import HOP
+from earmark_training.units import HOP, RATE, SPEECH_RMS
+
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -43,31 +50,59 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
-    corpus = Corpus(
+def small_corpus(folder):
+    voices, rooms = (
         load_voices([folder / "voices"], folder / "cache"),
-        [],
-        [],
         load_recordings([folder / "rooms"], folder / "cache"),
     )
+    return Corpus(voices, [], [], rooms)
+
+
+def test_scenes_are_finite_repeatable_and_favour_neither_voice(folder):
+    corpus = small_corpus(folder)
     assert [voice.pitch_hz for voice in corpus.voices] == pytest.approx([100, 140, 190, 240], rel=0.02)
-    mixer = Mixer(corpus, 64 * HOP, [1])
-    scenes = [mixer.scene() for _ in range(150)]
-    assert all(np.isfinite(part).all() and part.dtype == np.float32 for scene in scenes for part in scene)
-    assert np.array_equal(Mixer(corpus, 64 * HOP, [1]).scene().mixture, scenes[0].mixture)
-    levels = np.array([scene.targets.std(axis=1) for scene in scenes if not np.array_equal(*scene.targets)])
-    both = levels[levels.all(axis=1)]
-    assert 0 < len(both) < len(levels) and 0.35 < np.mean(both[:, 0] > both[:, 1]) < 0.65
+    batch, again = (next(batches(corpus, Tape(corpus, CPU), 64 * HOP, 150, [1])) for _ in range(2))
+    assert all(part.isfinite().all() and part.dtype == torch.float32 for part in batch)
+    assert torch.equal(batch.mixtures, again.mixtures)
+    assert torch.allclose(batch.enrollments.std(dim=-1), torch.tensor(SPEECH_RMS), rtol=0.03)
+    twice = (batch.targets[:, 0] == batch.targets[:, 1]).all(dim=-1)
+    levels = batch.targets[~twice].std(dim=-1)
+    both = levels[levels.all(dim=1)]
+    assert 0 < len(both) < len(levels) < 150 and 0.35 < (both[:, 0] > both[:, 1]).float().mean() < 0.65
+    rest = batch.mixtures - torch.where(twice[:, None], batch.targets[:, 0], batch.targets.sum(dim=1))
+    assert (rest.std(dim=-1) / batch.mixtures.std(dim=-1)).median() < 0.05
+
+
+def test_a_tape_held_as_on_a_gpu_gives_the_same_scenes(folder):
+    corpus = small_corpus(folder)
+    read, held = Tape(corpus, CPU), Tape(corpus, CPU)
+    read.hold(most_bytes=1000)
+    held.hold(most_bytes=2**30)
+    held.group_rows = GPU_GROUP_ROWS
+    assert read.held is None and held.held is not None
+    for one, other in zip(*(next(batches(corpus, tape, 64 * HOP, 30, [1])) for tape in (read, held)), strict=True):
+        assert torch.allclose(one, other, atol=1e-5)
 
 
 def test_a_long_conversation_changes_hands_several_times(folder):
-    mixer = Mixer(Corpus(load_voices([folder / "voices"], folder / "cache"), [], [], []), 768 * HOP, [1])
+    mixer, tape = Mixer(small_corpus(folder), 768 * HOP, [1]), Tape(small_corpus(folder), CPU)
     place, (talker, *_) = mixer.place(0, 0, 0), mixer.talkers("turns")
     own_turns, other_turns = mixer.conversation()
-    speech, time = mixer.speech(talker, place, *own_turns), np.linspace(0, 1, 768 * HOP)
+    (speech,) = tape.render(tape.sheet([mixer.speech(talker, place, *own_turns)], 768 * HOP))
+    time = np.linspace(0, 1, 768 * HOP)
     own = np.any([(start < time) & (time < stop) for start, stop in own_turns], axis=0)
     assert len(own_turns) > 1 and len(other_turns) > 1 and 0.2 < own.mean() < 0.8
-    assert speech[own].std() == pytest.approx(1, rel=0.01) and speech[~own].std() < 0.01
+    assert speech[own].std() == pytest.approx(1, rel=0.02) and speech[~own].std() < 0.02
+
+
+def test_a_shout_has_a_higher_pitch_and_keeps_its_formants():
+    pulses = (np.arange(3 * RATE) % 160 == 0).astype(np.float32)
+    vowel = torch.from_numpy(lfilter(*iirpeak(1500, 4, fs=RATE), pulses - pulses.mean())).float()[None]
+    faster = record(vowel, 64 * HOP, 40, None, None)
+    shouted = excited(faster, torch.tensor([40 / 32]), torch.zeros(1))
+    peaks_hz = [spectra.power(spectra.analyse(each[0])).mean(dim=0).argmax() * RATE / 512 for each in (faster, shouted)]
+    assert peaks_hz == pytest.approx([1875, 1500], abs=130)
+    assert typical_pitch_hz(shouted[0].numpy()) == pytest.approx(125, rel=0.02)
 
 
 def test_intelligibility_falls_with_interference_and_ignores_level_and_absent_voices():
@@ -147,14 +182,15 @@ def test_only_studio_mode_refines_a_frame_from_the_next_two(lookahead, first_cha
 def test_soap_solves_a_problem_whose_inputs_differ_a_hundredfold_in_scale():
     torch.manual_seed(0)
     mixing = torch.logspace(0, -2, 16)[:, None] * torch.linalg.qr(torch.randn(16, 16))[0]
-    wanted, matrix = torch.randn(16, 8), torch.zeros(16, 8, requires_grad=True)
-    optimiser = Soap([matrix], weight_decay=0)
+    wanted, layer = torch.randn(8, 16), torch.nn.Linear(16, 8)
+    descent = Descent(layer, weight_decay=0)
     for step in range(600):
-        (torch.randn(64, 16) @ mixing @ (matrix - wanted)).square().mean().backward()
-        optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 600)
-        optimiser.step()
-        optimiser.zero_grad()
-    assert (matrix - wanted).norm() < 0.05 * wanted.norm()
+        inputs = torch.randn(64, 16) @ mixing
+        # One gradient is not finite, and must do no harm.
+        ((layer(inputs) - inputs @ wanted.T).square().mean() * (torch.inf if step == 50 else 1)).backward()
+        descent.prepare(0.1 * (1 - step / 600))
+        descent.step()
+    assert (layer.weight - wanted).norm() < 0.05 * wanted.norm()
 
 
 def run_trainer(folder, module, *options, launcher=()):

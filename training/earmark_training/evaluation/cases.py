@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
-from ..acoustics import PACE_UNIT, Microphone, at_level, gain, record, room_response
+from ..acoustics import PACE_UNIT, Microphone, at_level, gain, hiss_response, record, room_response
 from ..corpus import Audio, Corpus, Recording, Voice
 from ..units import RATE, SPEECH_RMS
 
@@ -27,8 +28,17 @@ def whole(recording: Recording) -> Audio:
     return recording.read(0, recording.length)
 
 
+def through(audio: Audio, response: Audio, room: Audio | None = None) -> Audio:
+    rooms = None if room is None else torch.from_numpy(room)
+    return record(torch.from_numpy(audio), len(audio), PACE_UNIT, torch.from_numpy(response), rooms).numpy()
+
+
 def in_room(rng: np.random.Generator, audio: Audio, room: Recording) -> Audio:
-    return record(audio, len(audio), PACE_UNIT, Microphone.flat(), room_response(rng, room, distant=False))
+    return through(audio, Microphone.flat().response(), room_response(rng, room, distant=False))
+
+
+def coloured_noise(rng: np.random.Generator, samples: int) -> Audio:
+    return through(rng.standard_normal(samples, np.float32), hiss_response(rng))
 
 
 def cases(corpus: Corpus, scene: str, count: int) -> Iterator[Case]:

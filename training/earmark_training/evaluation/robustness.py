@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..acoustics import PACE_UNIT, Microphone, at_level, coloured_noise, gain, record
+from ..acoustics import Microphone, at_level, gain
 from ..corpus import Corpus
 from ..units import RATE, SPEECH_RMS
-from .cases import SAMPLES, cases, in_room, whole
+from .cases import SAMPLES, cases, coloured_noise, in_room, through, whole
 from .command import Earmark
 from .measures import change_db, si_sdr
 
@@ -41,7 +41,7 @@ def conditions(earmark: Earmark, corpus: Corpus, count: int) -> Table:
             "Enrolled 30 dB quieter": earmark(mixture, clip * quiet),
             "Enrolled from a 64 kbit/s MP3": earmark(mixture, clip, "mp3"),
         } | {
-            f"Enrolled on {name}": earmark(mixture, record(clip, len(clip), PACE_UNIT, each, None))
+            f"Enrolled on {name}": earmark(mixture, through(clip, each.response()))
             for name, each in microphones.items()
         }
         for name, output in outputs.items():

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .. import spectra
-from ..layers import CHUNK, Lookahead, Mlp, bounded_mask, zeroed
+from ..clipping import RowClip
+from ..layers import CHUNK, Lookahead, Mlp, Norm, bounded_mask, zeroed
 from ..recogniser import PRINT
 from ..separator import Estimate, Separator, per_voice
 from ..units import BINS
@@ -47,15 +48,16 @@ class SwiftNet(Separator):
     def __init__(self, sizes: Sizes) -> None:
         channels, inputs = sizes.channels, sizes.band_bins * spectra.FEATURES
         super().__init__(channels)
-        self.chunk, self.passes, self.bands = sizes.chunk, sizes.passes, BINS // sizes.band_bins
+        self.chunk, self.bands = sizes.chunk, BINS // sizes.band_bins
         self.register_buffer("sizes", torch.tensor(astuple(sizes), dtype=torch.float32))
         self.encoder = Convolution(inputs, channels, frames=3, span=3, padding=1)
-        self.bottleneck_norm = nn.LayerNorm(channels)
+        self.bottleneck_norm = Norm(channels)
         self.bottleneck = nn.Linear(channels, channels)
         self.lookahead = nn.Sequential(
             *(Lookahead(channels, sizes.lookahead_hidden, sizes.chunk) for _ in range(sizes.lookahead_layers))
         )
         self.block = Block(channels, sizes.hidden, self.bands, sizes.sru_layers, sizes.attention_frames)
+        self.clips = nn.ModuleList(RowClip() for _ in range(sizes.passes - 1))
         self.pool = Mlp(inputs, 2 * channels, channels)
         self.pool_norm = nn.LayerNorm(channels)
         self.fuse_bands = nn.Linear(channels, 2 * channels)
@@ -84,8 +86,8 @@ class SwiftNet(Separator):
         # The first pass knows no speaker, so all of a mixture's speakers share it.
         x, base, encoded = (per_voice(each, len(speaker.scale), dim=0) for each in (self.block(base), base, encoded))
         x = torch.addcmul(speaker.shift, x, speaker.scale)
-        for _ in range(self.passes - 1):
-            x = self.block(x + base)
+        for clip in self.clips:
+            x = clip(self.block(x + base).transpose(0, 1)).transpose(0, 1)
 
         (a, b), (c, d) = functional.relu(self.mask(self.mask_activation(x))).chunk(2, dim=-1), encoded.chunk(2, dim=-1)
         decoded = self.decoder(torch.cat([a * c - b * d, a * d + b * c], dim=-1))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .. import gpu
 from ..layers import repeated
 from .attention import Attention
 from .layers import Convolution, Depthwise, Prelu
@@ -42,6 +43,7 @@ class Block(nn.Module):
         self.merge_fine, self.merge_coarse, self.merge_both = (Merge(hidden) for _ in range(3))
         self.widen = nn.Linear(hidden, channels)
 
+    @gpu.compiled
     def forward(self, x: Tensor) -> Tensor:
         skip = self.skip_activation(torch.addcmul(self.shift.to(x.dtype), x, self.scale.to(x.dtype)))
         fine = self.fine(self.narrow_activation(self.narrow_norm(self.narrow(skip))))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .. import gpu
 from ..fused import depthwise, library
 
 DEPTHWISE_TAPS = 5
@@ -15,10 +16,10 @@ class Prelu(nn.PReLU):
         return torch.addcmul(x * slope, 1 - slope, x.relu())
 
 
-def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: tuple[int, int]) -> Tensor:
+def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, padding: tuple[int, int], stride: int = 1) -> Tensor:
     """`kernel` is [outputs, inputs of a group, frames, span], and `padding` is of the bands."""
     past = functional.pad(x, (0, 0, *padding, kernel.shape[2] - 1, 0)).permute(0, 3, 1, 2)
-    return functional.conv2d(past, kernel, bias, groups=x.shape[-1] // kernel.shape[1]).permute(0, 2, 3, 1)
+    return functional.conv2d(past, kernel, bias, stride, groups=x.shape[-1] // kernel.shape[1]).permute(0, 2, 3, 1)
 
 
 class Convolution(nn.Linear):
@@ -42,7 +43,10 @@ class Depthwise(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         if library.applies(x) and depthwise.fits(x):
             return depthwise.convolve_and_normalise(x, self, self.norm)[:, :: self.stride[0], :: self.stride[1]]
-        # With a stride, or a kernel that spans more than three bands, the gradient takes ten times as long.
+        if gpu.applies(x):
+            convolved = convolve(x, self.weight, self.bias, (2, 2), self.stride[0])
+            return self.norm(convolved).to(convolved.dtype)
+        # With a stride, or a kernel that spans more than three bands, a CPU's gradient takes ten times as long.
         lower, upper = self.weight.split(3, dim=-1)
         convolved = convolve(x, lower, self.bias, (2, 0)) + convolve(x, upper, None, (-1, 2))
         return self.norm(convolved[:, :: self.stride[0], :: self.stride[1]])

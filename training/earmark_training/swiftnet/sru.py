@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from .. import gpu
 from ..fused import library, sru
 
 GROUPS = 2
@@ -45,7 +46,8 @@ class SruLayer(nn.Module):
             if x.shape[-1] != outputs:
                 projected, skipped = projected.split(3 * outputs, dim=-1)
             fused = library.applies(projected) and outputs % (self.directions * library.LANES) == 0
-            results.append((sru.recur if fused else recur)(projected, skipped, weights, self.directions))
+            operator = gpu.sru if gpu.applies(projected) else sru.recur if fused else recur
+            results.append(operator(projected, skipped, weights, self.directions))
         return results
 
 

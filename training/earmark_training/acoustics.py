@@ -60,7 +60,7 @@ class Microphone:
 
 def hiss_response(rng: np.random.Generator) -> Audio:
     """Makes a preamplifier's hiss or a fan's rumble of white noise."""
-    return (RESPONSE_HZ / 40 + 1) ** np.float32(-rng.uniform(0, 1.1))
+    return np.power(RESPONSE_HZ / 40 + 1, -rng.uniform(0, 1.1), dtype=np.float32)
 
 
 def room_response(rng: np.random.Generator, room: Recording, distant: bool) -> Audio:

@@ -129,7 +129,7 @@ def main() -> None:
     if device.type == "cpu" and not library.enable(args.cache):
         print("training without the fused operators, which need AVX2 and rustc")
     if device.type == "cuda" and not gpu.enable():
-        print("training without the GPU's operators, which need Triton")
+        print("training without the GPU's operators, which need Triton and 200 KiB of shared memory")
     model, progress = starting_point(args)
     if progress.hours >= args.hours:
         return

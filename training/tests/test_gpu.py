@@ -31,7 +31,7 @@ if not ON_GPU:
 )
 def test_values_and_gradients_match_pytorch(make, shape, monkeypatch):
     if not gpu.enable():
-        pytest.skip("needs Triton")
+        pytest.skip("needs Triton, and on a GPU enough shared memory")
     torch.manual_seed(0)
     layer = make()
     for parameter in layer.parameters():

@@ -4,20 +4,25 @@ from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
+# The shared memory that the widest LSTM takes, which an H100 has.
+LSTM_BYTES = 200 * 1024
 enabled = False
 
 
 def enable() -> bool:
-    """Loads the operators if Triton is installed."""
+    """Loads the operators if Triton is installed and can run them here."""
     global enabled  # noqa: PLW0603
-    enabled = find_spec("triton") is not None
+    fits = (
+        not torch.cuda.is_available() or torch.cuda.get_device_properties().shared_memory_per_block_optin >= LSTM_BYTES
+    )
+    enabled = fits and find_spec("triton") is not None
     if enabled:
         for operator in ("lstm_operator", "sru_operator"):
             import_module(f".{operator}", __name__)
@@ -31,7 +36,7 @@ def applies(x: Tensor) -> bool:
     return enabled and x.is_cuda and torch.is_autocast_enabled("cuda")
 
 
-def compiled(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled(method: Method) -> Method:
     """For a method whose first argument is a tensor."""
     fast = cache(lambda: torch.compile(method, dynamic=False))
 
@@ -39,7 +44,7 @@ def compiled(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     def run(*arguments: Any) -> Any:
         return (fast() if applies(arguments[1]) else method)(*arguments)
 
-    return run  # type: ignore[return-value]
+    return cast(Method, run)
 
 
 def lstm(layer: nn.LSTM, x: Tensor) -> Tensor:

@@ -29,7 +29,8 @@ def enable(cache: Path) -> bool:
     features = subprocess.check_output([*rustc, "--print=cfg"])
     built = cache / f"fused-operators-{hashlib.sha256(sources + features).hexdigest()[:16]}.so"
     if not built.exists():
-        unfinished = built.with_suffix(f".{os.getpid()}")
+        # Another run may be building too, and rustc names its intermediate files by the stem.
+        unfinished = built.with_stem(f"{built.stem}-{os.getpid()}")
         options = ["--edition=2024", "--crate-type=cdylib", "-Copt-level=3", "-Ccodegen-units=1"]
         subprocess.run([*rustc, *options, "-o", unfinished, CRATE / "lib.rs"], check=True)
         unfinished.replace(built)

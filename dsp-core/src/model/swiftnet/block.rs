@@ -73,6 +73,7 @@ impl PassState {
     pub fn clear(&mut self) {
         [&mut self.narrowed, &mut self.fine, &mut self.merged_fine].into_iter().for_each(History::clear);
         [&mut self.coarse, &mut self.context, &mut self.merged_coarse].into_iter().for_each(History::clear);
+        self.held.as_flattened_mut().iter_mut().for_each(|held| held.fill(0.0));
         self.along_time.clear();
         self.attention.clear();
     }

@@ -82,8 +82,12 @@ impl Stream for Running {
     fn after_lookahead(&mut self, step: usize, _looked_ahead: bool, mask: &mut ComplexBins, turn: Turn) {
         let Some(Owner([scale, shift])) = turn.enrolled.downcast_ref() else { return };
         let Some(pass) = self.passes.get_mut(step / PARTS) else { return self.decode(mask, turn) };
-        let Turn { x, scratch, .. } = turn;
+        let Turn { slot, x, scratch, .. } = turn;
         if step == 0 {
+            // It may start at any place in a chunk, but was trained with the coarse frames at the even ones.
+            if self.model.sizes.chunk.is_multiple_of(2) {
+                self.is_coarse_frame = slot.is_multiple_of(2);
+            }
             self.base.copy_from_slice(x);
         } else if step.is_multiple_of(PARTS) {
             scratch.cpu.add_scaled(x, &self.base, 1.0);

@@ -1,7 +1,7 @@
 //! The extractor's guarantees with SwiftNet, on random weights.
 
-use dsp_core::{Controls, Cpu, Error, Extractor, Mode, Model};
-use earmark_tests::audio::Scene;
+use dsp_core::{Controls, Cpu, Error, Extractor, Mode, Model, Speaker, Voice};
+use earmark_tests::audio::{Scene, profile, si_sdr};
 use earmark_tests::engine::{HOP, extractor, reaches};
 use earmark_tests::weights::{Tensors, random_swiftnet};
 use std::sync::Arc;
@@ -64,5 +64,19 @@ fn sizes_past_the_limits_or_unlike_the_weights_are_refused() {
         let loaded =
             Model::from_safetensors(&random_swiftnet("compact").with_size(index, size).to_bytes(), Cpu::best());
         assert!(matches!(loaded, Err(Error::Weights(message)) if message.contains(cause)), "{cause}");
+    }
+}
+
+#[test]
+fn the_output_settles_to_the_same_wherever_in_a_chunk_the_voice_arrives() {
+    let (model, mixture) = (load(&random_swiftnet("compact")), Scene::new(16_000, 5.0).mixture);
+    let expected = render(&mut extractor(&model, 16_000, 1, Mode::Studio), &mixture, usize::MAX);
+    for from in (8..12).map(|hop| hop * HOP + 100) {
+        let mut extractor = Extractor::new(model.clone(), 16_000.0, 1).unwrap();
+        render(&mut extractor, &mixture[..from], usize::MAX);
+        extractor.swap_voice(&mut Voice::Enrolled(Speaker::new(&model, &profile("john"))));
+        let output = render(&mut extractor, &mixture[from..], usize::MAX);
+        let agreement_db = si_sdr(&output[64_000 - from..], &expected[64_000..]);
+        assert!(agreement_db > 40.0, "{agreement_db} dB from sample {from}");
     }
 }

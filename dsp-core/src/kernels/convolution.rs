@@ -20,10 +20,10 @@ impl Cpu {
         out: &mut [f32],
     ) {
         let channels = bias.len();
-        vectorised!(self, simd => for (first, kernel) in (0..channels).step_by(LANES).zip(kernel.chunks_exact(TAPS * TAPS * LANES)) {
+        vectorised!(self, simd => for (first, kernel) in (0..channels).step_by(LANES).zip(kernel.as_chunks::<{ TAPS * TAPS * LANES }>().0) {
             for (band, out) in out.chunks_exact_mut(channels).enumerate() {
                 let mut total = math::load(simd, &bias[first..]);
-                for (frame, kernel) in frames.iter().zip(kernel.chunks_exact(TAPS * LANES)) {
+                for (frame, kernel) in frames.iter().zip(kernel.as_chunks::<{ TAPS * LANES }>().0) {
                     let inputs = &frame[band * stride * channels + first..][..(TAPS - 1) * channels + LANES];
                     // A sum per frame keeps the chains of dependent additions short.
                     let mut sum = math::load(simd, inputs) * math::load(simd, kernel);

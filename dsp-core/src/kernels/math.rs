@@ -9,6 +9,17 @@ pub type Vector<S> = f32x16<S>;
 /// Adding this leaves the nearest integer in the low bits of the sum.
 pub const ROUNDER: f32 = 12_582_912.0;
 
+/// Each whole vector's worth of `values`.
+#[inline(always)]
+pub fn lanes<T>(values: &[T]) -> impl Iterator<Item = &[T; LANES]> {
+    values.as_chunks().0.iter()
+}
+
+#[inline(always)]
+pub fn lanes_mut<T>(values: &mut [T]) -> impl Iterator<Item = &mut [T; LANES]> {
+    values.as_chunks_mut().0.iter_mut()
+}
+
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f32]) -> Vector<S> {
     Vector::from_slice(simd, &values[..LANES])
@@ -65,7 +76,7 @@ pub fn gated_tanh<S: Simd>(value: Vector<S>, gate: Vector<S>) -> Vector<S> {
 #[inline(always)]
 pub fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
     let mut total = Vector::splat(simd, 0.0);
-    for chunk in values.chunks_exact(LANES) {
+    for chunk in lanes(values) {
         total += load(simd, chunk);
     }
     total.reduce_sum()
@@ -75,7 +86,7 @@ pub fn sum<S: Simd>(simd: S, values: &[f32]) -> f32 {
 #[inline(always)]
 pub fn spread<S: Simd>(simd: S, values: &[f32], centre: f32) -> f32 {
     let mut total = Vector::splat(simd, 0.0);
-    for chunk in values.chunks_exact(LANES) {
+    for chunk in lanes(values) {
         let distance = load(simd, chunk) - centre;
         total = distance.mul_add(distance, total);
     }

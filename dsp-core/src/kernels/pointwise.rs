@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 
 impl Cpu {
     pub(crate) fn silu(self, values: &mut [f32]) {
-        vectorised!(self, simd => for chunk in values.chunks_exact_mut(LANES) {
+        vectorised!(self, simd => for chunk in math::lanes_mut(values) {
             let x = math::load(simd, chunk);
             math::store(math::gated(x, x), chunk);
         });
@@ -17,11 +17,11 @@ impl Cpu {
     pub(crate) fn softmax(self, values: &mut [f32], sharpness: f32) {
         vectorised!(self, simd => {
             let mut largest = Vector::splat(simd, f32::MIN);
-            for chunk in values.chunks_exact(LANES) {
+            for chunk in math::lanes(values) {
                 largest = largest.max(math::load(simd, chunk));
             }
             let largest = largest.reduce_max();
-            for chunk in values.chunks_exact_mut(LANES) {
+            for chunk in math::lanes_mut(values) {
                 math::store(math::exp((math::load(simd, chunk) - largest) * sharpness), chunk);
             }
             let scale = 1.0 / math::sum(simd, values);
@@ -39,7 +39,7 @@ impl Cpu {
     /// `values += scale * addend`, with `addend` repeated as often as it fits.
     pub(crate) fn add_scaled(self, values: &mut [f32], addend: &[f32], scale: f32) {
         vectorised!(self, simd => for row in values.chunks_exact_mut(addend.len()) {
-            for (chunk, addend) in row.chunks_exact_mut(LANES).zip(addend.chunks_exact(LANES)) {
+            for (chunk, addend) in math::lanes_mut(row).zip(math::lanes(addend)) {
                 math::store(math::load(simd, addend).mul_add(scale, math::load(simd, chunk)), chunk);
             }
         });
@@ -48,7 +48,7 @@ impl Cpu {
     /// `values = values * scale + shift`, with both repeated as often as they fit.
     pub(crate) fn modulate(self, values: &mut [f32], scale: &[f32], shift: &[f32]) {
         vectorised!(self, simd => for row in values.chunks_exact_mut(scale.len()) {
-            for ((chunk, scale), shift) in row.chunks_exact_mut(LANES).zip(scale.chunks_exact(LANES)).zip(shift.chunks_exact(LANES)) {
+            for ((chunk, scale), shift) in math::lanes_mut(row).zip(math::lanes(scale)).zip(math::lanes(shift)) {
                 math::store(math::load(simd, chunk).mul_add(math::load(simd, scale), math::load(simd, shift)), chunk);
             }
         });
@@ -60,7 +60,7 @@ impl Cpu {
         vectorised!(self, simd => for row in values.chunks_exact_mut(gain.len()) {
             let mean = math::sum(simd, row) * share;
             let scale = 1.0 / (math::spread(simd, row, mean) * share + NORM_EPSILON).sqrt();
-            for ((chunk, gain), bias) in row.chunks_exact_mut(LANES).zip(gain.chunks_exact(LANES)).zip(bias.chunks_exact(LANES)) {
+            for ((chunk, gain), bias) in math::lanes_mut(row).zip(math::lanes(gain)).zip(math::lanes(bias)) {
                 let normalised = (math::load(simd, chunk) - mean) * scale;
                 math::store(normalised.mul_add(math::load(simd, gain), math::load(simd, bias)), chunk);
             }
@@ -69,7 +69,7 @@ impl Cpu {
 
     /// Scales the values below zero by `slope`.
     pub(crate) fn prelu(self, values: &mut [f32], slope: f32) {
-        vectorised!(self, simd => for chunk in values.chunks_exact_mut(LANES) {
+        vectorised!(self, simd => for chunk in math::lanes_mut(values) {
             let x = math::load(simd, chunk);
             math::store(x.min(0.0).mul_add(slope, x.max(0.0)), chunk);
         });
@@ -114,7 +114,7 @@ impl Cpu {
     pub(crate) fn dot(self, first: &[f32], second: &[f32]) -> f32 {
         vectorised!(self, simd => {
             let mut total = Vector::splat(simd, 0.0);
-            for (first, second) in first.chunks_exact(LANES).zip(second.chunks_exact(LANES)) {
+            for (first, second) in math::lanes(first).zip(math::lanes(second)) {
                 total = math::load(simd, first).mul_add(math::load(simd, second), total);
             }
             total.reduce_sum()

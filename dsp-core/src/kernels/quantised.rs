@@ -67,7 +67,7 @@ impl Quantised {
                 let floor = if normalise { NORM_EPSILON * width as f32 } else { 1e-20 };
                 let length = (math::spread(simd, row, mean) + floor).sqrt();
                 *step = if normalise { (width as f32).sqrt() } else { length } * (1.0 / FULL_LENGTH);
-                for (chunk, out) in row.chunks_exact(LANES).zip(out.chunks_exact_mut(LANES)) {
+                for (chunk, out) in math::lanes(row).zip(math::lanes_mut(out)) {
                     store_rounded(math::load(simd, chunk) - mean, FULL_LENGTH / length, out);
                 }
             }

@@ -107,7 +107,7 @@ impl Depthwise {
     pub fn load(weights: &Weights, name: &str, channels: usize) -> Result<Self> {
         let stored = weights.tensor(&format!("{name}.weight"), &[channels, 1, TAPS, TAPS])?;
         let mut kernel = zeros(stored.len());
-        for (channel, taps) in stored.chunks_exact(TAPS * TAPS).enumerate() {
+        for (channel, taps) in stored.as_chunks::<{ TAPS * TAPS }>().0.iter().enumerate() {
             let places = kernel[channel / LANES * LANES * TAPS * TAPS + channel % LANES..].iter_mut().step_by(LANES);
             places.zip(taps).for_each(|(place, &tap)| *place = tap);
         }

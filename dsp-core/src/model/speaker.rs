@@ -39,7 +39,7 @@ pub fn study(cpu: Cpu, speech: &[f32], mut visit: impl FnMut(&Observation, &[Pla
     let (mut spectrum, mut frame, mut features) =
         ([stft.empty_spectrum()], Observation::SILENT, [[0.0; BINS]; FEATURES]);
     let mut earlier: &[f32] = &[0.0; MODEL_HOP];
-    let weights = speech.chunks_exact(MODEL_HOP).map(|hop| {
+    let weights = speech.as_chunks::<MODEL_HOP>().0.iter().map(|hop| {
         stft.analyse([std::mem::replace(&mut earlier, hop), hop], &mut spectrum[0]);
         let power = observer.observe(&spectrum, &mut frame);
         let weight = power / (power + 0.03 * SPEECH_POWER) + 1e-6;

@@ -59,7 +59,7 @@ impl Display {
             return;
         }
         self.pixels.resize(ROWS * COLUMNS, theme::WELL);
-        self.pixels.chunks_exact_mut(COLUMNS).for_each(|row| row.rotate_left(columns.len()));
+        self.pixels.as_chunks_mut::<COLUMNS>().0.iter_mut().for_each(|row| row.rotate_left(columns.len()));
         for (x, column) in (COLUMNS - columns.len()..).zip(&columns) {
             self.paint_column(x, column);
             self.speaking = self.speaking.max(if column.activity > 0.5 { 1.0 } else { 0.0 });

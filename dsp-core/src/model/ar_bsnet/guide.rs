@@ -120,7 +120,7 @@ impl Guide {
         cpu.add_scaled(&mut logits, self.pitch.apply(hidden, &mut scratch.hidden), 3.0);
         salience.iter().for_each(|range| cpu.add_scaled(&mut logits, range, self.salience_trust));
         cpu.add_scaled(&mut logits[..PITCHES], &owner.log_pitches, self.enrollment_trust);
-        logits.chunks_exact_mut(PITCHES).for_each(|voice| cpu.softmax(voice, 1.0));
+        logits.as_chunks_mut::<PITCHES>().0.iter_mut().for_each(|voice| cpu.softmax(voice, 1.0));
         let combs = self.expected_comb.apply(scratch.input.of(&logits, PITCHES), &mut scratch.hidden);
 
         let (mut per_band, mut gain_bias) = ([[[0.0; LOW_BAND_BINS]; 2]; LOW_BANDS], [0.0; LOW_BINS]);

@@ -5,6 +5,7 @@ mod contest;
 mod destination;
 mod extract;
 mod labels;
+mod model;
 mod pipewire;
 mod split;
 mod stream;

@@ -26,7 +26,6 @@ pub enum Command {
   earmark extract episode.wav --voice host.earmark -o clean.wav
   earmark extract episode.m4a --voice 0:05-0:20 -o clean.flac     enroll from the input itself
   earmark extract *.wav --voice Host -o cleaned                   a library voice, into a folder
-  earmark extract episode.wav --voice Host --model swiftnet -o other.wav
   ffmpeg -i show.mkv -f wav - | earmark extract - --voice Host -o - | ffmpeg -i - clean.mp3")]
     Extract(Extract),
     /// Write a track per voice, one for the rest, and labels of who speaks when
@@ -104,10 +103,7 @@ pub struct Common {
     /// Replace files that exist. An input is never replaced
     #[arg(long)]
     pub force: bool,
-    /// The built-in model to use; any voice works with both [default: ar-bsnet]
-    #[arg(long, value_enum)]
-    pub model: Option<Model>,
-    /// Use a checkpoint of the trainer instead of the built-in weights. With --model, it must be of that model
+    /// Use a checkpoint of the trainer instead of the built-in weights
     #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
 }
@@ -173,21 +169,6 @@ pub struct Pipewire {
     /// Studio has 96 ms of latency and Live 40 ms
     #[arg(long, value_enum, default_value_t = Mode::Studio)]
     pub mode: Mode,
-    /// The built-in model to use; any voice works with both
-    #[arg(long, value_enum, default_value_t = Model::ArBsnet)]
-    pub model: Model,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Model {
-    ArBsnet,
-    Swiftnet,
-}
-
-impl From<Model> for dsp_core::Architecture {
-    fn from(model: Model) -> Self {
-        if model == Model::Swiftnet { Self::SwiftNet } else { Self::ArBsNet }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

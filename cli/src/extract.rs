@@ -2,10 +2,9 @@
 
 use crate::arguments::{Container, Extract};
 use crate::destination::{check_writable, container_of, distinct_names, is_pipe};
-use crate::model::load_model;
 use crate::printable;
 use crate::stream::{Stream, check_not_interrupted};
-use crate::voices::Source;
+use crate::voices::{Source, load_model};
 use crate::writer::Writer;
 use anyhow::{Context, Result, ensure};
 use dsp_core::{Controls, Model, NewFile, Output};

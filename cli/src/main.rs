@@ -5,7 +5,6 @@ mod contest;
 mod destination;
 mod extract;
 mod labels;
-mod model;
 mod pipewire;
 mod split;
 mod stream;

@@ -1,6 +1,6 @@
 //! `earmark pipewire`: a filter chain that appears as a microphone.
 
-use crate::arguments::{Mode, Model, Pipewire};
+use crate::arguments::{Mode, Pipewire};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use std::io::Write;
@@ -23,12 +23,8 @@ pub fn run(arguments: &Pipewire) -> Result<()> {
         .with_context(|| format!("{PLUGIN_FILE} is not installed; run `cargo xtask install`, or give --plugin"))?;
     let plugin = plugin.canonicalize().with_context(|| plugin.display().to_string())?;
     ensure!(plugin.to_str().is_some(), "PipeWire needs the plugin's path to be valid UTF-8");
-    let (layout, positions) =
-        if arguments.stereo { ("stereo", json!(["FL", "FR"])) } else { ("mono", json!(["MONO"])) };
-    let label = match arguments.model {
-        Model::ArBsnet => format!("earmark_{layout}"),
-        Model::Swiftnet => format!("earmark_swiftnet_{layout}"),
-    };
+    let (label, positions) =
+        if arguments.stereo { ("earmark_stereo", json!(["FL", "FR"])) } else { ("earmark_mono", json!(["MONO"])) };
     let mut capture = json!({ "node.name": "earmark_input", "node.passive": true });
     if let Some(source) = &arguments.source {
         capture["target.object"] = json!(source);

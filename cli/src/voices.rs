@@ -1,14 +1,15 @@
 //! Finding, enrolling and managing voices.
 
-use crate::arguments::{Enroll, VoicesAction};
+use crate::arguments::{Common, Enroll, VoicesAction};
 use crate::destination::{check_writable, is_pipe};
 use crate::printable;
 use anyhow::{Context, Result, bail, ensure};
-use dsp_core::{Clip, Error, Library, Profile, parse_time};
+use dsp_core::{Clip, Cpu, Error, Library, Model, Profile, parse_time};
 use std::ffi::OsStr;
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// What `--voice` stands for.
 pub enum Source {
@@ -43,6 +44,12 @@ impl Source {
             Self::Passage(name, passage) => from_clips(name, &[input.into()], Some(passage.clone())),
         }
     }
+}
+
+pub fn load_model(common: &Common) -> Result<Arc<Model>> {
+    let Some(path) = &common.weights else { return Ok(Model::shipped()) };
+    let model = std::fs::read(path).map_err(Error::from).and_then(|bytes| Model::from_safetensors(&bytes, Cpu::best()));
+    Ok(model.map_err(|error| error.in_file(path))?)
 }
 
 /// `FROM-TO`, each as seconds, `MM:SS` or `HH:MM:SS`.

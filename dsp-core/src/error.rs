@@ -48,10 +48,6 @@ pub enum Error {
     Cancelled,
     #[error("the weights do not fit: {0}")]
     Weights(String),
-    #[error("this model has no Studio mode, because its weights have no lookahead. Use Live mode")]
-    NoStudioMode,
-    #[error("the standby was made for other channels or another latency than the extractor has")]
-    UnfitStandby,
 }
 
 impl Error {

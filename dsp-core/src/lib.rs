@@ -2,7 +2,7 @@
 //!
 //! An [`Extractor`] takes 1 to 8 channels at 8 to 192 kHz and guarantees that:
 //!
-//! - processing, resetting, and changing the voice, the model or the controls never allocate, free or lock;
+//! - processing, resetting, and changing the voice or the controls never allocate, free or lock;
 //! - any split of the stream into blocks gives the same samples;
 //! - the delay is constant and equals [`Extractor::latency`];
 //! - the output is finite whatever the input holds.
@@ -38,7 +38,7 @@ mod voice;
 
 pub use audio_file::{AudioReader, Depth, Format, NewFile};
 pub use error::{Error, Result};
-pub use extractor::{Controls, Extractor, Frame, MOST_CHANNELS, Mode, Output, RATES, Standby, Voice};
+pub use extractor::{Controls, Extractor, Frame, MOST_CHANNELS, Mode, Output, RATES, Voice};
 pub use kernels::Cpu;
-pub use model::{Architecture, Model, Speaker};
+pub use model::{Model, Speaker};
 pub use voice::{Clip, Library, Profile, Recorder, VOICE_VARIABLE, parse_time};

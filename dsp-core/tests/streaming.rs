@@ -2,7 +2,7 @@
 
 use dsp_core::{Controls, Cpu, Error, Extractor, Mode, Model, Output, Speaker, Voice};
 use earmark_tests::audio::{Scene, largest_difference, profile, si_sdr};
-use earmark_tests::engine::{HOP, reaches, run};
+use earmark_tests::engine::{HOP, reaches};
 
 const RATES: [u32; 7] = [8_000, 11_025, 16_000, 22_050, 44_100, 48_000, 192_000];
 const MODES: [Mode; 2] = [Mode::Studio, Mode::Live];
@@ -20,6 +20,12 @@ fn extractor(voice: &Voice, rate: u32, channels: usize, controls: Controls) -> E
 
 fn in_mode(mode: Mode) -> Controls {
     Controls { mode, ..Controls::default() }
+}
+
+fn run(extractor: &mut Extractor, input: &[f32]) -> Vec<f32> {
+    let mut audio = input.to_vec();
+    extractor.process(&mut [&mut audio]);
+    audio
 }
 
 #[test]

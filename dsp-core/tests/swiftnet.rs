@@ -3,7 +3,12 @@
 use dsp_core::{Controls, Cpu, Error, Extractor, Mode, Model, Speaker, Voice};
 use earmark_tests::audio::{Scene, profile, si_sdr};
 use earmark_tests::engine::{HOP, extractor, reaches};
-use earmark_tests::weights::{load, random_swiftnet};
+use earmark_tests::weights::{Tensors, random_swiftnet};
+use std::sync::Arc;
+
+fn load(weights: &Tensors) -> Arc<Model> {
+    Model::from_safetensors(&weights.to_bytes(), Cpu::best()).unwrap()
+}
 
 fn render(extractor: &mut Extractor, input: &[f32], block: usize) -> Vec<f32> {
     let mut audio = input.to_vec();

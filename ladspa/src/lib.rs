@@ -6,7 +6,7 @@
 mod abi;
 
 use abi::*;
-use dsp_core::{Architecture, Controls, Extractor, Library, Mode, Model, Output, Speaker, Voice};
+use dsp_core::{Controls, Extractor, Library, Mode, Model, Output, Speaker, Voice};
 use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
 use std::ptr;
 
@@ -21,30 +21,22 @@ const REDUCTION: RangeHint =
     RangeHint { flags: BOUNDED | DEFAULT_MAXIMUM, lower: 0.0, upper: Controls::FULL_REDUCTION_DB };
 
 macro_rules! descriptor {
-    (mono, $($own:expr),*) => { descriptor!([c"Input": INPUT, c"Output": OUTPUT], $($own),*) };
-    (stereo, $($own:expr),*) => {
-        descriptor!([c"Input L": INPUT, c"Input R": INPUT, c"Output L": OUTPUT, c"Output R": OUTPUT], $($own),*)
-    };
-    ([$($port:literal: $kind:ident),*], $($own:expr),*) => {{
+    ($id:literal, $label:literal, $name:literal, $($port:literal: $kind:ident),*) => {{
         const NAMES: &[*const c_char] = &[c"Reduction".as_ptr(), c"Removed".as_ptr(), c"Live".as_ptr(), c"latency".as_ptr(), $($port.as_ptr()),*];
         const KINDS: &[c_int] = &[CONTROL | INPUT, CONTROL | INPUT, CONTROL | INPUT, CONTROL | OUTPUT, $(AUDIO | $kind),*];
-        descriptor($($own),*, NAMES, KINDS)
+        descriptor($id, $label, $name, NAMES, KINDS)
     }};
 }
 
-/// A model has labels of its own rather than a port, since it must be known before `run`, which may not allocate.
-static DESCRIPTORS: [Descriptor; 4] = [
-    descriptor!(mono, 0x45_4101, c"earmark_mono", c"Earmark (mono)", &Architecture::ArBsNet),
-    descriptor!(stereo, 0x45_4102, c"earmark_stereo", c"Earmark (stereo)", &Architecture::ArBsNet),
-    descriptor!(mono, 0x45_4103, c"earmark_swiftnet_mono", c"Earmark SwiftNet (mono)", &Architecture::SwiftNet),
-    descriptor!(stereo, 0x45_4104, c"earmark_swiftnet_stereo", c"Earmark SwiftNet (stereo)", &Architecture::SwiftNet),
+static DESCRIPTORS: [Descriptor; 2] = [
+    descriptor!(0x45_4101, c"earmark_mono", c"Earmark (mono)", c"Input": INPUT, c"Output": OUTPUT),
+    descriptor!(0x45_4102, c"earmark_stereo", c"Earmark (stereo)", c"Input L": INPUT, c"Input R": INPUT, c"Output L": OUTPUT, c"Output R": OUTPUT),
 ];
 
 const fn descriptor(
     id: c_ulong,
     label: &'static CStr,
     name: &'static CStr,
-    architecture: &'static Architecture,
     names: &'static [*const c_char],
     kinds: &'static [c_int],
 ) -> Descriptor {
@@ -60,7 +52,7 @@ const fn descriptor(
         port_kinds: kinds.as_ptr(),
         port_names: names.as_ptr(),
         port_hints: HINTS.as_ptr(),
-        implementation_data: ptr::from_ref(architecture).cast_mut().cast(),
+        implementation_data: ptr::null_mut(),
         instantiate,
         connect_port,
         activate,
@@ -85,9 +77,9 @@ struct Instance {
 }
 
 impl Instance {
-    fn new(architecture: Architecture, rate: f64, channels: usize) -> dsp_core::Result<Self> {
+    fn new(rate: f64, channels: usize) -> dsp_core::Result<Self> {
         let profile = Library::from_environment().unwrap_or_else(|| Library::of_user()?.default_voice())?;
-        let model = Model::built_in(architecture);
+        let model = Model::shipped();
         let mut extractor = Extractor::new(model.clone(), rate, channels)?;
         extractor.swap_voice(&mut Voice::Enrolled(Speaker::new(&model, &profile)));
         Ok(Self { extractor, ports: vec![ptr::null_mut(); CONTROL_PORTS + 2 * channels], blocks: [[0.0; BLOCK]; 2] })
@@ -95,11 +87,9 @@ impl Instance {
 }
 
 unsafe extern "C" fn instantiate(descriptor: *const Descriptor, rate: c_ulong) -> *mut c_void {
-    // SAFETY: the host passes one of `DESCRIPTORS`, whose data is an architecture.
-    let (ports, architecture) = unsafe { ((*descriptor).port_count, *(*descriptor).implementation_data.cast()) };
-    let channels = (ports as usize - CONTROL_PORTS) / 2;
-    let instance = Instance::new(architecture, rate as f64, channels)
-        .inspect_err(|error| eprintln!("Earmark cannot start: {error}"));
+    // SAFETY: the host passes one of `DESCRIPTORS`.
+    let channels = (unsafe { (*descriptor).port_count } as usize - CONTROL_PORTS) / 2;
+    let instance = Instance::new(rate as f64, channels).inspect_err(|error| eprintln!("Earmark cannot start: {error}"));
     instance.map_or(ptr::null_mut(), |instance| Box::into_raw(Box::new(instance)).cast())
 }
 

@@ -5,7 +5,7 @@ mod monitor;
 mod params;
 mod voice;
 
-use dsp_core::{Controls, Extractor, Library};
+use dsp_core::{Controls, Extractor, Library, Model};
 use editor::Panel;
 use monitor::{Monitor, MonitorFeed};
 use nice_plug::prelude::*;
@@ -13,7 +13,7 @@ use nice_plug_egui::{EguiEditor, EguiEditorState};
 use params::EarmarkParams;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use voice::{AudioSide, Switcher, VoiceSlot};
+use voice::{AudioSide, VoiceSlot};
 
 /// On Linux nice-plug reports each parameter change from a shared thread, and aborts if the instance is
 /// gone by then. Deactivation waits until the last change is this old.
@@ -29,9 +29,6 @@ pub struct Earmark {
     monitor: Option<Monitor>,
     /// There is one while the plugin is active.
     extractor: Option<Extractor>,
-    /// There is one once the plugin has been active.
-    switcher: Option<Switcher>,
-    is_offline: bool,
     controls: Controls,
     last_change: Option<Instant>,
 }
@@ -47,8 +44,6 @@ impl Default for Earmark {
             feed,
             monitor: Some(monitor),
             extractor: None,
-            switcher: None,
-            is_offline: false,
             controls: Controls::default(),
             last_change: None,
         }
@@ -88,10 +83,6 @@ impl Plugin for Earmark {
         )
     }
 
-    fn filter_state(state: &mut PluginState) {
-        params::name_missing_model(state);
-    }
-
     fn activate(
         &mut self,
         layout: &AudioIOLayout,
@@ -100,13 +91,11 @@ impl Plugin for Earmark {
     ) -> bool {
         let channels = layout.main_output_channels.map_or(0, |count| count.get() as usize);
         self.controls = self.params.controls();
-        self.is_offline = config.process_mode == ProcessMode::Offline;
-        let slot = &self.params.voice;
-        self.extractor = slot.connect(config.sample_rate.into(), channels).inspect_err(|error| slot.report(error)).ok();
+        self.extractor = Extractor::new(Model::shipped(), config.sample_rate.into(), channels)
+            .inspect_err(|error| self.params.voice.report(error))
+            .ok();
         let Some(extractor) = &mut self.extractor else { return false };
-        if self.switcher.is_none() {
-            self.switcher = Switcher::start(slot.clone()).map_err(|error| slot.report(&error.into())).ok();
-        }
+        self.params.voice.connect(config.sample_rate.round() as u32, channels);
         extractor.set_controls(self.controls);
         context.set_latency_samples(extractor.latency() as u32);
         true
@@ -130,12 +119,6 @@ impl Plugin for Earmark {
             (self.controls, self.last_change) = (controls, Some(Instant::now()));
             extractor.set_controls(controls);
             context.set_latency_samples(extractor.latency() as u32);
-        }
-        // A render has no deadline, and must not depend on how soon a model is ready.
-        if self.is_offline
-            && let Some(switcher) = &self.switcher
-        {
-            switcher.wait();
         }
         self.voice.update(extractor);
 

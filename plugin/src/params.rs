@@ -1,8 +1,7 @@
 //! The parameters. Their ids and ranges are saved in projects and never change.
 
 use crate::voice::VoiceSlot;
-use dsp_core::{Architecture, Controls};
-use nice_plug::plugin::ParamValue;
+use dsp_core::Controls;
 use nice_plug::prelude::*;
 use std::sync::Arc;
 
@@ -24,15 +23,6 @@ pub enum Mode {
     Live,
 }
 
-#[derive(Clone, Copy, Enum, PartialEq)]
-pub enum Model {
-    #[id = "ar-bsnet"]
-    #[name = "AR-BSNet"]
-    ArBsNet,
-    #[id = "swiftnet"]
-    SwiftNet,
-}
-
 /// The extractor smooths every change, so none of these has a smoother.
 #[derive(Params)]
 pub struct EarmarkParams {
@@ -49,8 +39,6 @@ pub struct EarmarkParams {
     /// Steps with each new voice, since only a parameter's edit makes hosts offer to save the project.
     #[id = "voice_edits"]
     pub voice_edits: IntParam,
-    #[id = "model"]
-    pub model: EnumParam<Model>,
     #[nested]
     pub voice: Arc<VoiceSlot>,
 }
@@ -59,14 +47,8 @@ fn decibels(text: &str) -> Option<f32> {
     text.to_lowercase().trim_end_matches("db").trim().parse().ok()
 }
 
-/// A project that names no model was made with AR-BSNet. nice-plug would leave the instance's model as it is.
-pub fn name_missing_model(state: &mut PluginState) {
-    state.params.entry("model".into()).or_insert(ParamValue::I32(Model::ArBsNet.to_index() as i32));
-}
-
 impl EarmarkParams {
     pub fn new(voice: Arc<VoiceSlot>) -> Self {
-        let choice = voice.choice.clone();
         Self {
             reduction: FloatParam::new(
                 "Reduction",
@@ -89,9 +71,6 @@ impl EarmarkParams {
             voice_edits: IntParam::new("Voice edits", 0, IntRange::Linear { min: 0, max: 99 })
                 .non_automatable()
                 .hide_in_generic_ui(),
-            model: EnumParam::new("Model", Model::ArBsNet).non_automatable().with_callback(Arc::new(move |model| {
-                choice.set(if model == Model::SwiftNet { Architecture::SwiftNet } else { Architecture::ArBsNet });
-            })),
             voice,
         }
     }

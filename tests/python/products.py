@@ -14,7 +14,6 @@ import soxr
 REPOSITORY = Path(__file__).parent.parent.parent
 TARGET = Path(os.environ.get("EARMARK_TARGET", REPOSITORY / "target"))
 COMMAND = TARGET / "release/earmark"
-WEIGHTS = {model: REPOSITORY / f"assets/{model}.safetensors" for model in ("ar-bsnet", "swiftnet")}
 JOHN, LJSPEECH = (REPOSITORY / f"assets/demo/{name}-enroll.flac" for name in ("john", "ljspeech"))
 
 

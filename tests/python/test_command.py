@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from products import COMMAND, JOHN, LJSPEECH, WEIGHTS, earmark, extracted, mixture, read, si_sdr, voices
-from safetensors.numpy import load_file, save_file
+from products import COMMAND, JOHN, LJSPEECH, earmark, extracted, mixture, read, si_sdr, voices
 
 
 @pytest.mark.parametrize(("rate", "channels", "frames"), [(8_000, 1, 1), (44_100, 2, 30_001), (192_000, 6, 50_000)])
@@ -50,43 +49,6 @@ def test_a_bad_voice_names_the_cause():
         ("50-60", "after the end"),
     ]:
         earmark("extract", JOHN, "--voice", voice, "-o", "out.wav", fails_with=cause)
-
-
-@pytest.mark.parametrize("mode", ["studio", "live"])
-def test_one_saved_voice_works_with_both_models(mode):
-    earmark("enroll", JOHN, "-o", "john.earmark")
-
-    def output(*flags):
-        return extracted(mixture(seconds=2), 48_000, "--mode", mode, *flags, voice="john.earmark")
-
-    outputs = {model: output("--model", model) for model in WEIGHTS}
-    assert np.array_equal(outputs["ar-bsnet"], output())
-    assert outputs["swiftnet"].any() and not np.array_equal(outputs["swiftnet"], outputs["ar-bsnet"])
-    for model, weights in WEIGHTS.items():
-        assert np.array_equal(outputs[model], output("--weights", weights))
-        assert np.array_equal(outputs[model], output("--weights", weights, "--model", model))
-    earmark("split", "reference-in.wav", "--voice", "john.earmark", "-o", "out", "--mode", mode, "--model", "swiftnet")
-    assert np.array_equal(read("out/john.wav"), outputs["swiftnet"])
-
-
-def test_an_unknown_model_and_weights_of_the_other_are_refused():
-    command = ("extract", JOHN, "--voice", JOHN, "-o", "out.wav", "--model")
-    earmark(*command, "other", fails_with="ar-bsnet, swiftnet")
-    earmark(*command, "swiftnet", "--weights", WEIGHTS["ar-bsnet"], fails_with="weights of AR-BSNet, but --model")
-    assert not Path("out.wav").exists()
-
-
-@pytest.mark.parametrize("model", WEIGHTS)
-def test_weights_without_a_lookahead_have_only_live_mode(model):
-    weights = load_file(WEIGHTS[model])
-    save_file({name: each for name, each in weights.items() if not name.startswith("lookahead.")}, "live.safetensors")
-    for command in ("extract", "split"):
-        earmark(
-            command, JOHN, "--voice", JOHN, "-o", "out.wav", "--weights", "live.safetensors", fails_with="no Studio"
-        )
-    assert not Path("out.wav").exists()
-    live = (mixture(seconds=1), 48_000, "--mode", "live")
-    assert np.array_equal(extracted(*live, "--weights", "live.safetensors"), extracted(*live, "--model", model))
 
 
 def test_a_clipped_clip_only_warns():

@@ -1,7 +1,6 @@
 """The LADSPA plugin in ffmpeg and PipeWire, and the standalone application on JACK, with servers of their own."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
@@ -61,18 +60,6 @@ def test_ffmpeg_gives_the_commands_samples(label, channels, mode, monkeypatch):
         choose_default_voice()
     expected = extracted(np.tile(mixture()[:, None], channels), 48_000, "--mode", mode)
     effect = f"ladspa=file={LADSPA}:plugin=earmark_{label}:controls=c2={int(mode == 'live')}:latency=1"
-    ffmpeg("-i", "reference-in.wav", "-af", effect, "-c:a", "pcm_f32le", "out.wav")
-    assert np.array_equal(read("out.wav")[:200_000], expected[:200_000])
-
-
-@needs("ffmpeg")
-@pytest.mark.parametrize("channels", [1, 2])
-def test_pipewire_is_given_a_label_that_runs_swiftnet(channels):
-    choose_default_voice()
-    printed = earmark("pipewire", "--plugin", LADSPA, "--model", "swiftnet", *["--stereo"] * (channels - 1)).stdout
-    label = json.loads(printed)["context.modules"][-1]["args"]["filter.graph"]["nodes"][0]["label"]
-    expected = extracted(np.tile(mixture()[:, None], channels), 48_000, "--model", "swiftnet")
-    effect = f"ladspa=file={LADSPA}:plugin={label}:latency=1"
     ffmpeg("-i", "reference-in.wav", "-af", effect, "-c:a", "pcm_f32le", "out.wav")
     assert np.array_equal(read("out.wav")[:200_000], expected[:200_000])
 

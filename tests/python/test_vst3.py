@@ -62,29 +62,6 @@ def test_the_controls_are_the_commands_flags(load):
     assert np.allclose(render(plugin, mixture()), expected, atol=1e-6)
 
 
-def test_a_render_has_the_chosen_model_from_its_first_sample(load):
-    original, expected = load(), extracted(mixture(), 48_000, "--model", "swiftnet")
-    render(original, mixture(seconds=1))
-    original.model = "SwiftNet"
-    assert np.array_equal(render(original, mixture()), expected)
-    assert original.reported_latency_samples == 4_608
-    reopened = load(LJSPEECH)
-    reopened.raw_state = original.raw_state
-    assert np.array_equal(render(reopened, mixture()), expected)
-
-
-def test_a_render_waits_for_a_model_that_is_chosen_midway(load):
-    def after_choosing(model):
-        plugin, (first, second) = load(), np.split(mixture(seconds=2), [86_400])
-        plugin.process(first, 48_000, buffer_size=128, reset=False)
-        plugin.model = model
-        return plugin.process(second, 48_000, buffer_size=128, reset=False)
-
-    switched = after_choosing("SwiftNet")
-    assert np.array_equal(switched, after_choosing("SwiftNet"))
-    assert not np.array_equal(switched[:2_400], after_choosing("AR-BSNet")[:2_400])
-
-
 def test_the_quality_holds_as_the_rate_changes(load):
     plugin = load()
     rates = (48_000, 8_000, 16_000, 22_050, 44_100, 88_200, 96_000, 192_000)

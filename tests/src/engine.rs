@@ -1,7 +1,7 @@
 //! Extractors that keep a demo voice, and a probe of how far they look ahead.
 
 use crate::audio::{Scene, profile};
-use dsp_core::{Controls, Extractor, Mode, Model, Speaker, Standby, Voice};
+use dsp_core::{Controls, Extractor, Mode, Model, Speaker, Voice};
 use std::sync::Arc;
 
 /// The hop at 16 kHz.
@@ -10,24 +10,8 @@ pub const HOP: usize = 256;
 pub fn extractor(model: &Arc<Model>, rate: u32, channels: usize, mode: Mode) -> Extractor {
     let mut extractor = Extractor::new(model.clone(), rate.into(), channels).expect("a supported format");
     extractor.set_controls(Controls { mode, ..Controls::default() });
-    extractor.swap_voice(&mut john(model));
+    extractor.swap_voice(&mut Voice::Enrolled(Speaker::new(model, &profile("john"))));
     extractor
-}
-
-fn john(model: &Arc<Model>) -> Voice {
-    Voice::Enrolled(Speaker::new(model, &profile("john")))
-}
-
-/// Goes on keeping the same voice with another model.
-pub fn switch(extractor: &mut Extractor, model: &Arc<Model>) {
-    extractor.swap_model(&mut Standby::new(model.clone(), extractor.channels())).expect("the same latency");
-    extractor.swap_voice(&mut john(model));
-}
-
-pub fn run(extractor: &mut Extractor, input: &[f32]) -> Vec<f32> {
-    let mut audio = input.to_vec();
-    extractor.process(&mut [&mut audio]);
-    audio
 }
 
 /// Disturbs a 16 kHz input from the middle of each of `phases` hops on, starting at a whole number of chunks, and

@@ -1,10 +1,8 @@
 //! The vectors that `earmark_training.export` writes, and the random weights that they describe.
 
-use dsp_core::{Cpu, Model};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 /// Each tensor's shape and values.
 pub struct Tensors(BTreeMap<String, (Vec<usize>, Vec<f32>)>);
@@ -32,21 +30,12 @@ impl Tensors {
         self.with_size(2, passes)
     }
 
-    pub fn without(mut self, prefix: &str) -> Self {
-        self.0.retain(|name, _| !name.starts_with(prefix));
-        self
-    }
-
     pub fn to_bytes(&self) -> Vec<u8> {
         let views = self.0.iter().map(|(name, (shape, values))| {
             (name, TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values)).expect("shaped as stated"))
         });
         safetensors::serialize(views, None).expect("plain tensors")
     }
-}
-
-pub fn load(weights: &Tensors) -> Arc<Model> {
-    Model::from_safetensors(&weights.to_bytes(), Cpu::best()).expect("whole weights")
 }
 
 /// At the size `compact` or `published`. A recipe is a centre, a spread and a shape.

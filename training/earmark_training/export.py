@@ -11,14 +11,13 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from . import checkpoint, spectra
+from .ar_bsnet import ArBsNet
 from .checkpoint import REPOSITORY
-from .layers import CHUNK
 from .refiner import REACH
 from .separator import Separator
 from .swiftnet import SIZES, SwiftNet
 from .units import HOP, RATE, SPEECH_RMS
 
-SHIPPED_SWIFTNET = REPOSITORY / "assets/swiftnet.safetensors"
 VECTORS = REPOSITORY / "dsp-core/tests/data"
 # Whole chunks at every size, and more than SwiftNet's attention holds.
 MIXTURE_FRAMES, ENROLLMENT_FRAMES = 88, 128
@@ -70,18 +69,12 @@ def swiftnet_vectors(size: str, recipes: dict[str, Tensor]) -> dict[str, Tensor]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "checkpoint", type=Path, help="of AR-BSNet or SwiftNet; it replaces the built-in one of its kind"
-    )
+    parser.add_argument("checkpoint", type=Path, help="of AR-BSNet")
     model, progress = checkpoint.load(parser.parse_args().checkpoint)
-    if isinstance(model, SwiftNet):
-        if model.chunk != CHUNK or not model.lookahead:
-            parser.error(f"a built-in model needs a lookahead of {CHUNK} frames; run this one with `--weights`")
-        checkpoint.save(model, progress, SHIPPED_SWIFTNET)
-        save_file(outputs(model), VECTORS / "swiftnet-shipped.safetensors")
-    else:
-        checkpoint.save(model, progress, checkpoint.SHIPPED)
-        save_file(ar_bsnet_vectors(model), VECTORS / "parity.safetensors")
+    if not isinstance(model, ArBsNet):
+        parser.error("only AR-BSNet is built in; run a SwiftNet with `earmark extract --weights`")
+    checkpoint.save(model, progress, checkpoint.SHIPPED)
+    save_file(ar_bsnet_vectors(model), VECTORS / "parity.safetensors")
     for size in SIZES:
         save_file(swiftnet_vectors(size, swiftnet_recipes(size)), VECTORS / f"swiftnet-{size}.safetensors")
 

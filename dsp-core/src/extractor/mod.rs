@@ -7,7 +7,7 @@ mod pipeline;
 pub use controls::{Controls, Mode, Output};
 pub use pipeline::Frame;
 
-use crate::model::{Network, STUDIO_CHUNK};
+use crate::model::STUDIO_CHUNK;
 use crate::{Error, Model, Result, Speaker};
 use controls::Ramp;
 use pipeline::Pipeline;
@@ -30,19 +30,6 @@ pub enum Voice {
     Nobody,
     /// One voice.
     Enrolled(Arc<Speaker>),
-}
-
-/// A model with all the memory that it needs to take over a stream, through [`Extractor::swap_model`].
-pub struct Standby {
-    network: Network,
-    channels: usize,
-}
-
-impl Standby {
-    /// This allocates, so it belongs off the audio thread.
-    pub fn new(model: Arc<Model>, channels: usize) -> Self {
-        Self { network: Network::new(model, channels), channels }
-    }
 }
 
 /// Keeps one voice of a stream.
@@ -135,23 +122,6 @@ impl Extractor {
         std::mem::swap(&mut self.voice, voice);
         self.pipeline.network.forget();
         self.steer();
-    }
-
-    /// Exchanges the model for the one in `standby`, which is left with the old one.
-    ///
-    /// The delay stays as it is, so the two must have chunks of one length, as the built-in models do. An enrolled voice
-    /// is silent until [`Self::swap_voice`] brings a speaker that was pooled for the new model.
-    pub fn swap_model(&mut self, standby: &mut Standby) -> Result<()> {
-        if standby.channels != self.channels() || standby.network.model().chunk() != self.pipeline.chunk() {
-            return Err(Error::UnfitStandby);
-        }
-        self.run_stages(usize::MAX, &mut |_| {});
-        std::mem::swap(&mut self.pipeline.network, &mut standby.network);
-        // The hop's work is done, and the new model counts its stages differently.
-        self.next_stage = self.pipeline.stages();
-        self.pipeline.network.forget();
-        self.steer();
-        Ok(())
     }
 
     /// Replaces the samples of each channel by the output.

@@ -43,10 +43,6 @@ impl<'a> Weights<'a> {
         self.file.tensor(name).is_ok()
     }
 
-    pub fn has_any(&self, prefix: &str) -> bool {
-        self.file.names().iter().any(|name| name.starts_with(prefix))
-    }
-
     /// The length of one axis of a tensor, which is the width of some layer.
     pub fn size(&self, name: &str, axis: usize) -> Result<usize> {
         let size = self.file.tensor(name).ok().and_then(|tensor| tensor.shape().get(axis).copied());

@@ -1,7 +1,6 @@
 //! What all models share: a recogniser, a chunked lookahead and a judge, around one of two separators.
 
 mod ar_bsnet;
-mod built_in;
 mod judge;
 mod network;
 #[cfg(test)]
@@ -10,19 +9,20 @@ mod recogniser;
 mod speaker;
 mod swiftnet;
 
-pub use built_in::Architecture;
 pub(crate) use network::Network;
 pub use speaker::Speaker;
 
 use crate::layers::{BiLstm, Scratch, Weights};
 use crate::signal::{ComplexBins, FEATURES, Observation, Plane, Spectrum};
-use crate::{Cpu, Error, Mode, Result};
+use crate::{Cpu, Result};
 use ar_bsnet::ArBsNet;
 use judge::Judge;
 use recogniser::{Evidence, Recogniser};
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use swiftnet::SwiftNet;
+
+static SHIPPED_WEIGHTS: &[u8] = include_bytes!("../../../assets/ar-bsnet.safetensors");
 
 /// The frames of a lookahead that fit Studio mode's 96 ms.
 pub const STUDIO_CHUNK: usize = 4;
@@ -88,7 +88,6 @@ trait Stream: Send + Sync {
 /// Trained weights, packed for one instruction set and shared by any number of extractors.
 pub struct Model {
     cpu: Cpu,
-    architecture: Architecture,
     recogniser: Recogniser,
     separator: Arc<dyn Separator>,
     lookahead: Vec<BiLstm>,
@@ -96,33 +95,31 @@ pub struct Model {
 }
 
 impl Model {
+    /// The weights that are built into this crate, on the fastest instruction set.
+    pub fn shipped() -> Arc<Self> {
+        static MODEL: LazyLock<Arc<Model>> = LazyLock::new(|| Model::shipped_for(Cpu::best()));
+        MODEL.clone()
+    }
+
+    /// A copy of the shipped weights for one instruction set.
+    pub fn shipped_for(cpu: Cpu) -> Arc<Self> {
+        Self::from_safetensors(SHIPPED_WEIGHTS, cpu).expect("the tests load the shipped weights")
+    }
+
     /// Loads a checkpoint of the trainer: AR-BSNet or SwiftNet. The layers' sizes come from the file.
     pub fn from_safetensors(bytes: &[u8], cpu: Cpu) -> Result<Arc<Self>> {
         let weights = &Weights::parse(bytes, cpu)?;
         let recogniser = Recogniser::load(weights)?;
-        let (architecture, separator, mut lookahead): (_, Arc<dyn Separator>, Vec<_>) = if weights.has("sizes") {
+        let (separator, lookahead): (Arc<dyn Separator>, Vec<_>) = if weights.has("sizes") {
             let swiftnet = SwiftNet::load(weights, recogniser.print_width())?;
             let names = (0..swiftnet.sizes.lookahead_layers).map(|n| format!("lookahead.{n}")).collect();
-            (Architecture::SwiftNet, Arc::new(swiftnet), names)
+            (Arc::new(swiftnet), names)
         } else {
-            (Architecture::ArBsNet, Arc::new(ArBsNet::load(weights)?), vec!["lookahead".into()])
+            (Arc::new(ArBsNet::load(weights)?), vec!["lookahead".into()])
         };
-        if !weights.has_any("lookahead.") {
-            lookahead.clear();
-        }
         let width = separator.layout().width;
         let lookahead = lookahead.iter().map(|name| BiLstm::load(weights, name, width)).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { cpu, architecture, recogniser, separator, lookahead, judge: Judge::load(weights, width)? }))
-    }
-
-    /// Which kind of model the weights are.
-    pub fn architecture(&self) -> Architecture {
-        self.architecture
-    }
-
-    /// Refuses Studio mode for weights without a lookahead. An extractor would run them in it, but only with more delay.
-    pub fn check_mode(&self, mode: Mode) -> Result<()> {
-        if mode == Mode::Studio && self.lookahead.is_empty() { Err(Error::NoStudioMode) } else { Ok(()) }
+        Ok(Arc::new(Self { cpu, recogniser, separator, lookahead, judge: Judge::load(weights, width)? }))
     }
 
     pub(crate) fn cpu(&self) -> Cpu {

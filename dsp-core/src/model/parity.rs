@@ -1,6 +1,6 @@
 //! Holds the streaming engine to PyTorch, on the vectors that `earmark_training.export` writes.
 
-use crate::{Architecture, Controls, Cpu, Extractor, Mode, Model, Speaker, Voice};
+use crate::{Controls, Cpu, Extractor, Mode, Model, Speaker, Voice};
 use earmark_tests::weights::{Tensors, random_swiftnet};
 use std::sync::Arc;
 
@@ -27,11 +27,6 @@ fn assert_parity(vectors: &str, model: impl Fn(Cpu) -> Arc<Model>) {
 #[test]
 fn ar_bsnet_matches_pytorch_on_every_instruction_set_in_both_modes() {
     assert_parity("parity", Model::shipped_for);
-}
-
-#[test]
-fn the_built_in_swiftnet_matches_pytorch() {
-    assert_parity("swiftnet-shipped", |cpu| Model::built_in_for(Architecture::SwiftNet, cpu));
 }
 
 #[test]

@@ -1,13 +1,13 @@
-//! The parameters: one large knob, three switches and the gain.
+//! The parameters: one large knob, two switches and the gain.
 
 use super::theme::{self, caption};
-use crate::params::{EarmarkParams, Mode, Model, Output};
+use crate::params::{EarmarkParams, Mode, Output};
 use egui::{Align2, Button, DragValue, EventFilter, FontId, Key, Sense, Stroke, Ui, WidgetInfo, vec2};
 use nice_plug::prelude::*;
 
-const KNOB_SIZE: f32 = 152.0;
+const KNOB_SIZE: f32 = 168.0;
 /// Of the knob and the rows under it.
-const HEIGHT: f32 = 317.0;
+const HEIGHT: f32 = 300.0;
 /// Half of the knob's travel, in turns.
 const SWEEP: f32 = 0.375;
 const DRAG_POINTS: f32 = 220.0;
@@ -33,15 +33,6 @@ pub fn show(ui: &mut Ui, params: &EarmarkParams, setter: &ParamSetter) {
         &params.mode,
         setter,
         [(Mode::Studio, "Best sound, 96 ms of latency"), (Mode::Live, "40 ms of latency")],
-    );
-    switch(
-        ui,
-        &params.model,
-        setter,
-        [
-            (Model::ArBsNet, "Separates best, and takes the least CPU"),
-            (Model::SwiftNet, "Another network, with the same voice and latency"),
-        ],
     );
     ui.horizontal(|ui| {
         let label = row_label(ui, params.gain.name());
@@ -93,10 +84,10 @@ fn switch<T: Enum + PartialEq + Copy + 'static>(
         row_label(ui, param.name());
         ui.spacing_mut().item_spacing.x = 2.0;
         ui.spacing_mut().button_padding.x = 4.0;
-        let width = (ui.available_width() - 2.0) / 2.0;
-        for (choice, hint) in choices {
+        let width = ui.available_width() - 2.0;
+        for ((choice, hint), share) in choices.into_iter().zip([0.44, 0.56]) {
             let button = Button::new(T::variants()[choice.to_index()]).selected(param.value() == choice);
-            if ui.add_sized(vec2(width, 26.0), button).on_hover_text(hint).clicked() {
+            if ui.add_sized(vec2(width * share, 26.0), button).on_hover_text(hint).clicked() {
                 set(setter, param, choice);
             }
         }

@@ -78,7 +78,7 @@ impl Panel {
         egui::Panel::top("header").frame(around(18, 12)).show_separator_line(false).show(ui, |ui| {
             ui.horizontal(|ui| {
                 ui.label(RichText::new("Earmark").size(22.0).color(theme::TEXT));
-                ui.add_space(132.0);
+                ui.add_space(112.0);
                 self.display.show_speaker(ui, &status.kept);
                 ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                     ui.label(
@@ -98,7 +98,7 @@ impl Panel {
             });
         egui::Panel::left("controls")
             .frame(around(18, 0))
-            .exact_size(236.0)
+            .exact_size(216.0)
             .resizable(false)
             .show_separator_line(false)
             .show(ui, |ui| {

@@ -4,7 +4,7 @@ use super::dialog::Purpose;
 use super::*;
 use crate::monitor::{self, MonitorFeed};
 use crate::voice::{Activity, AudioSide, Kept, VoiceSlot};
-use dsp_core::{Extractor, Profile};
+use dsp_core::{Extractor, Model, Profile};
 use earmark_tests::audio::{self, Scene};
 use egui::{Key, Role};
 use egui_kittest::Harness;
@@ -65,8 +65,15 @@ impl Rig {
             .with_max_steps(2);
         let ui =
             builder.build_ui_state(move |ui, panel: &mut Panel| panel.show(ui, &ParamSetter::new(&*context)), panel);
-        let extractor = slot.connect(RATE.into(), 1).unwrap();
-        Self { ui, host, slot, audio: (audio_side, feed, extractor), library, folder }
+        slot.connect(RATE, 1);
+        Self {
+            ui,
+            host,
+            slot,
+            audio: (audio_side, feed, Extractor::new(Model::shipped(), RATE.into(), 1).unwrap()),
+            library,
+            folder,
+        }
     }
 
     /// One callback, which must not allocate or free whatever the panel has set going.
@@ -273,12 +280,8 @@ fn the_keyboard_reaches_every_control() {
     tab_to(Role::Slider, "Reduction", Key::ArrowDown);
     tab_to(Role::Button, "Removed", Key::Enter);
     tab_to(Role::Button, "Live", Key::Space);
-    tab_to(Role::Button, "SwiftNet", Key::Enter);
     tab_to(Role::SpinButton, "Gain", Key::ArrowUp);
     tab_to(Role::Button, "Learn", Key::Enter);
-    assert_eq!(
-        rig.edits()[..5],
-        ["Reduction: 59.0 dB", "Output: Removed", "Mode: Live", "Model: SwiftNet", "Gain: 0.1 dB"]
-    );
+    assert_eq!(rig.edits()[..4], ["Reduction: 59.0 dB", "Output: Removed", "Mode: Live", "Gain: 0.1 dB"]);
     assert!(rig.shows("Listening"));
 }

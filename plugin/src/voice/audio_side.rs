@@ -1,7 +1,7 @@
-//! The audio thread's ends of three mailboxes. Each holds only the latest value, so it is never full, and
+//! The audio thread's ends of two mailboxes. Each holds only the latest value, so it is never full, and
 //! whatever it replaces is freed by the sender.
 
-use dsp_core::{Extractor, Standby, Voice};
+use dsp_core::{Extractor, Voice};
 use rtrb::Producer;
 use triple_buffer::{Input, Output, TripleBuffer};
 
@@ -10,33 +10,23 @@ pub type Tap = Option<Producer<f32>>;
 
 pub struct AudioSide {
     voices: Output<Voice>,
-    models: Output<Option<Standby>>,
     taps: Output<Tap>,
 }
 
 pub struct Senders {
     pub voices: Input<Voice>,
-    /// A model is sent just before the voice that was pooled for it.
-    pub models: Input<Option<Standby>>,
     pub taps: Input<Tap>,
 }
 
 pub fn mailboxes() -> (Senders, AudioSide) {
     let ((send_voices, voices), (send_taps, taps)) = (TripleBuffer::default().split(), TripleBuffer::default().split());
-    let (send_models, models) = TripleBuffer::default().split();
-    (Senders { voices: send_voices, models: send_models, taps: send_taps }, AudioSide { voices, models, taps })
+    (Senders { voices: send_voices, taps: send_taps }, AudioSide { voices, taps })
 }
 
 impl AudioSide {
-    /// Puts a new voice to work, and its model if that is new too, leaving the old ones in the mailboxes.
+    /// Puts a new voice to work, leaving the old one in the mailbox.
     pub fn update(&mut self, extractor: &mut Extractor) {
         if self.voices.update() {
-            if self.models.update()
-                && let Some(standby) = self.models.output_buffer_mut()
-            {
-                // It was made for this extractor. If it were refused, the voice would be silent.
-                _ = extractor.swap_model(standby);
-            }
             extractor.swap_voice(self.voices.output_buffer_mut());
         }
     }

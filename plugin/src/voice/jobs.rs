@@ -74,7 +74,7 @@ impl Job {
 
     /// Pools a voice and makes it the instance's.
     pub fn keep(&self, profile: Profile) -> Result<()> {
-        let loaded = Loaded::enrolled(profile, self.slot.choice.get());
+        let loaded = Loaded::enrolled(profile);
         self.update(|inner| {
             inner.install(loaded);
             inner.status.edits += 1;

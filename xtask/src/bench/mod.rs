@@ -4,7 +4,7 @@ mod swiftnet;
 
 use crate::{bundle, python};
 use anyhow::{Context, Result, ensure};
-use dsp_core::{Architecture, Clip, Controls, Cpu, Extractor, Mode, Model, Profile, Recorder, Speaker, Voice};
+use dsp_core::{Clip, Controls, Cpu, Extractor, Mode, Model, Profile, Recorder, Speaker, Voice};
 use earmark_tests::audio::{self, Scene};
 use earmark_tests::host::Plugin;
 use earmark_tests::resident_bytes;
@@ -155,13 +155,6 @@ fn peers() -> Result<()> {
             cpu.name(),
             peer / own
         );
-        let swiftnet = engine_cost(&Model::built_in_for(Architecture::SwiftNet, cpu), &voice, Mode::Studio, RATE, 1)?;
-        println!(
-            "SwiftNet on {}, Studio, 48 kHz: {:.2}%, {:.1} times less",
-            cpu.name(),
-            100.0 * swiftnet,
-            denoiser / swiftnet
-        );
     }
     Ok(())
 }
@@ -187,14 +180,12 @@ fn formats() -> Result<()> {
 }
 
 fn callbacks() -> Result<()> {
-    let cases = [("Studio", 128), ("Live", 128), ("Studio", 32), ("Live", 32)];
-    for (model, (mode, block)) in Architecture::ALL.into_iter().flat_map(|each| cases.map(|case| (each.name(), case))) {
+    for (mode, block) in [("Studio", 128), ("Live", 128), ("Studio", 32), ("Live", 32)] {
         let (mut plugin, mut audio) =
             (Plugin::keeping(&audio::profile("john"), RATE, 1)?, [Scene::new(RATE, 15.0).mixture]);
         plugin.set("Mode", mode);
-        plugin.set("Model", model);
         let shares = paced(audio[0].len(), block, |range| plugin.process_block(&mut audio, range));
-        println!("{model}, {mode}, {shares}");
+        println!("{mode}, {shares}");
     }
     Ok(())
 }

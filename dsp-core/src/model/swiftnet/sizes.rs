@@ -16,7 +16,7 @@ pub struct Sizes {
     pub lookahead_layers: usize,
 }
 
-/// Each size's name, what it is a multiple of, and its limit. Only the lookahead's may be zero.
+/// Each size's name, what it is a multiple of, and its limit.
 const LIMITS: [(&str, usize, usize); 9] = [
     ("channels", 2 * LANES, 512),
     ("hidden", 4 * LANES, 256),
@@ -34,8 +34,7 @@ impl Sizes {
         let stated = weights.tensor("sizes", &[LIMITS.len()])?;
         let sizes: [usize; LIMITS.len()] = std::array::from_fn(|n| stated[n] as usize);
         for (size, (name, unit, most)) in sizes.into_iter().zip(LIMITS) {
-            let least = usize::from(!name.starts_with("lookahead"));
-            if !(least..=most).contains(&size) || !size.is_multiple_of(unit) {
+            if !(1..=most).contains(&size) || !size.is_multiple_of(unit) {
                 return Err(Error::Weights(format!("{name} is {size}, and must be a multiple of {unit} up to {most}")));
             }
         }

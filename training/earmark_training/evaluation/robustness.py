@@ -6,15 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from ..acoustics import Microphone, at_level, gain
-from ..corpus import Corpus
+from ..corpus import Audio, Corpus
 from ..units import RATE, SPEECH_RMS
 from .cases import SAMPLES, cases, coloured_noise, in_room, through, whole
 from .command import Earmark
 from .measures import change_db, si_sdr
 
 LONG_STREAM_SAMPLES = 600 * RATE
+LONG_ENROLLMENT_SAMPLES = 60 * RATE
 ONSET_SAMPLES = int(0.3 * RATE)
 Table = dict[str, dict[str, float]]
+
+
+def with_pauses(rng: np.random.Generator, speech: Audio, samples: int) -> Audio:
+    """Spreads the speech over `samples` in phrases of a few seconds, above a quiet room's noise."""
+    phrases = np.array_split(speech[:samples], -(-samples // (4 * RATE)))
+    spread = np.concatenate([np.pad(each, (0, -(-samples // len(phrases)) - len(each))) for each in phrases])
+    return spread + at_level(coloured_noise(rng, len(spread)), SPEECH_RMS * gain(-35))
 
 
 def conditions(earmark: Earmark, corpus: Corpus, count: int) -> Table:
@@ -22,8 +30,6 @@ def conditions(earmark: Earmark, corpus: Corpus, count: int) -> Table:
     rng, gains, quiet = np.random.default_rng(0), defaultdict(list), np.float32(gain(-30))
     for case in cases(corpus, "two voices", count):
         mixture, clip = case.mixture, case.enrollment
-        pieces = [np.pad(piece, (0, 3 * RATE // 2)) for piece in np.array_split(clip, 4)]
-        paused = np.concatenate(pieces)
         microphones = {
             "a phone": replace(Microphone.flat(), low_hz=300, high_hz=3400),
             "another microphone": Microphone.draw(rng, 3, 0),
@@ -33,10 +39,8 @@ def conditions(earmark: Earmark, corpus: Corpus, count: int) -> Table:
             "Live mode": replace(earmark, mode="live")(mixture, clip),
             "Input 30 dB quieter": earmark(mixture * quiet, clip),
             "Enrolled from 4 s": earmark(mixture, clip[: 4 * RATE]),
-            "Enrolled from all other recordings": earmark(mixture, case.unheard),
-            "Enrolled with pauses": earmark(
-                mixture, paused + at_level(coloured_noise(rng, len(paused)), SPEECH_RMS * gain(-35))
-            ),
+            "Enrolled from 60 s": earmark(mixture, with_pauses(rng, case.unheard, LONG_ENROLLMENT_SAMPLES)),
+            "Enrolled with pauses": earmark(mixture, with_pauses(rng, clip, len(clip) + 6 * RATE)),
             "Enrolled in a room": earmark(mixture, in_room(rng, clip, corpus.rooms[rng.integers(len(corpus.rooms))])),
             "Enrolled 30 dB quieter": earmark(mixture, clip * quiet),
             "Enrolled from a 64 kbit/s MP3": earmark(mixture, clip, "mp3"),

@@ -158,7 +158,7 @@ impl Pipeline {
         }
         pending.mean_power = self.observer.observe(&pending.spectra, &mut pending.observation);
         if self.lull.ends_with(pending.mean_power, self.network.activity > 0.5) {
-            self.network.restart();
+            self.network.restart(slot);
             self.observer.reset();
             self.observer.observe(&pending.spectra, &mut pending.observation);
         }

@@ -22,6 +22,8 @@ pub struct Network {
     /// Per place in the chunk. A frame from before the voice last changed has none, and is muted.
     evidence: Vec<Option<Evidence>>,
     judge: JudgeState,
+    /// The place of a waiting frame with which the judge starts anew.
+    restart_slot: Option<usize>,
     pub mask: ComplexBins,
     /// The probability that the enrolled voice speaks in the last frame.
     pub activity: f32,
@@ -40,6 +42,7 @@ impl Network {
             lookahead: model.lookahead.iter().map(|layer| layer.new_scratch(cpu, layout.chunk, layout.bands)).collect(),
             evidence: vec![None; layout.chunk],
             judge: model.judge.new_state(cpu),
+            restart_slot: None,
             mask: ComplexBins::ZERO,
             activity: 0.0,
             model,
@@ -50,16 +53,20 @@ impl Network {
         &self.model
     }
 
-    /// Forgets what it has heard, but still finishes the frames that are waiting.
-    pub fn restart(&mut self) {
+    /// Forgets what it heard before the frame in `slot`, but still finishes the frames that are waiting.
+    pub fn restart(&mut self, slot: usize) {
         self.recogniser.clear();
         self.stream.forget();
-        self.judge.clear();
+        // A fresh judge that first saw those frames would doubt the owner's first word.
+        self.restart_slot = Some(slot);
     }
 
     /// Forgets whom it has been following, and mutes the frames that are waiting.
     pub fn forget(&mut self) {
-        self.restart();
+        self.recogniser.clear();
+        self.stream.forget();
+        self.judge.clear();
+        self.restart_slot = None;
         self.gathering.fill(0.0);
         self.evidence.fill(None);
         (self.mask, self.activity) = (ComplexBins::ZERO, 0.0);
@@ -112,6 +119,9 @@ impl Network {
         let turn = Turn { slot, x, enrolled: &*speaker.enrolled, scratch: &mut self.scratch };
         self.stream.after_lookahead(step, looked_ahead, &mut self.mask, turn);
         if step + 1 == self.stream.steps()[1] {
+            if self.restart_slot.take_if(|first| *first == slot).is_some() {
+                self.judge.clear();
+            }
             self.activity = self.model.judge.apply(x, evidence, &mut self.mask, &mut self.judge, &mut self.scratch);
         }
     }

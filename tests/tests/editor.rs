@@ -172,6 +172,7 @@ fn editors_in_a_real_host() {
     };
     let scene = Scene::new(RATE, 8.0);
     two_editors_enroll_two_voices(&screen, &scene, folder.path());
+    opengl_outlasts_the_closed_editors();
     the_editor_comes_and_goes_without_changing_the_audio(&screen, &scene);
     instances_are_removed_while_enrolling_and_with_the_dialog_open(&screen, &scene, folder.path());
 }
@@ -220,6 +221,13 @@ fn two_editors_enroll_two_voices(screen: &Screen, scene: &Scene, folder: &Path) 
         first.resize(720, 500);
         first.photograph(&scene.mixture, "error");
     }
+}
+
+/// Their threads may still be in its code.
+fn opengl_outlasts_the_closed_editors() {
+    std::thread::sleep(Duration::from_secs(1));
+    let mapped = std::fs::read_to_string("/proc/self/maps").unwrap();
+    assert!(mapped.contains("/libEGL.so") || mapped.contains("/libGL.so"));
 }
 
 fn the_editor_comes_and_goes_without_changing_the_audio(screen: &Screen, scene: &Scene) {

@@ -5,6 +5,8 @@ mod controls;
 mod desk;
 mod dialog;
 mod display;
+#[cfg(target_os = "linux")]
+mod graphics;
 mod library_view;
 mod recording;
 mod theme;
@@ -131,6 +133,8 @@ impl NiceEguiApp for Panel {
         host: GuiContext,
         _frame: &mut nice_plug_egui::Frame,
     ) -> Result<(), baseview::HandlerError> {
+        #[cfg(target_os = "linux")]
+        graphics::pin_libraries();
         theme::apply(&context);
         self.display.restart();
         self.host = Some(host);

@@ -6,13 +6,15 @@ use dsp_core::{Format, Frame};
 /// Keeps the odds of a certain voice finite.
 const DOUBT: f64 = 1e-7;
 /// The power of the odds. Each voice's odds lean towards it, so plain ones leave the loser too much.
-const SHARPNESS: i32 = 3;
+const SHARPNESS: f64 = 3.0;
+/// About a second. Every voice may claim the start of a turn, and only what follows tells whose it was.
+const HOPS_AHEAD: usize = 64;
 
 pub struct Contest {
     channels: usize,
     /// In interleaved samples.
     hop: usize,
-    /// What has not been handed on, as each hop needs the one after it.
+    /// What has not been handed on, as each hop needs those after it.
     waiting: Block,
     /// Each track's gain where `waiting` starts.
     gains: Option<Vec<f32>>,
@@ -31,7 +33,7 @@ impl Contest {
             waiting.audio.extend(track.audio);
             waiting.activity.extend(track.activity);
         }
-        self.release((self.waiting.input.len() / self.hop).saturating_sub(1))
+        self.release((self.waiting.input.len() / self.hop).saturating_sub(HOPS_AHEAD))
     }
 
     pub fn finish(mut self) -> Block {
@@ -66,20 +68,65 @@ impl Contest {
         for track in tracks {
             surplus.iter_mut().zip(&track.audio[frame.clone()]).for_each(|(surplus, sample)| *surplus += sample);
         }
-        let odds = |track: &Track| {
-            let probability = f64::from(track.activity[hop + 1]);
-            ((probability + DOUBT) / (1.0 - probability + DOUBT)).powi(SHARPNESS)
-        };
-        let all_odds: f64 = tracks.iter().map(odds).sum();
-        let gain = |track: &Track| {
+        let odds = self.odds_from(hop + 1);
+        let all_odds: f64 = odds.iter().sum();
+        let gain = |(track, odds): (&Track, f64)| {
             let audio = &track.audio[frame.clone()];
             let contested = (product(audio, &surplus) / (product(audio, audio) + f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-            (1.0 - contested * (1.0 - odds(track) / all_odds)) as f32
+            (1.0 - contested * (1.0 - odds / all_odds)) as f32
         };
-        tracks.iter().map(gain).collect()
+        tracks.iter().zip(odds).map(gain).collect()
+    }
+
+    /// Each voice's sharpened odds, as their geometric mean up to the next pause, after which anyone may speak.
+    fn odds_from(&self, first: usize) -> Vec<f64> {
+        let tracks = &self.waiting.tracks;
+        let (mut sums, mut weights, mut unbroken) = (vec![0.0; tracks.len()], 0.0, 1.0);
+        for hop in (first..tracks[0].activity.len()).take(HOPS_AHEAD) {
+            let probabilities = tracks.iter().map(|track| f64::from(track.activity[hop]));
+            unbroken *= probabilities.clone().fold(DOUBT, f64::max);
+            weights += unbroken;
+            for (sum, probability) in sums.iter_mut().zip(probabilities) {
+                *sum += unbroken * ((probability + DOUBT) / (1.0 - probability + DOUBT)).ln();
+            }
+        }
+        sums.iter().map(|sum| (SHARPNESS * sum / weights).exp()).collect()
     }
 }
 
 fn product(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsp_core::Depth;
+
+    /// The first voice's gain at the start, when both claim everything with these activities for so many hops.
+    fn first_gain(stretches: &[(usize, [f32; 2])], hops_per_block: usize) -> f32 {
+        let mut contest = Contest::new(Format { rate: 16_000, channels: 1, depth: Depth::Float(32), frames: None }, 2);
+        let hops: Vec<[f32; 2]> = stretches.iter().flat_map(|&(hops, activities)| vec![activities; hops]).collect();
+        let mut kept = Vec::new();
+        for (n, hops) in hops.chunks(hops_per_block).enumerate() {
+            let input = vec![1.0; hops.len() * contest.hop];
+            let ahead = if n == 0 { &hops[..1] } else { &[] };
+            let track = |voice: usize| Track {
+                audio: input.clone(),
+                activity: ahead.iter().chain(hops).map(|activities| activities[voice]).collect(),
+            };
+            kept.append(&mut contest.settle(Block { tracks: vec![track(0), track(1)], input }).tracks[0].audio);
+        }
+        kept.append(&mut contest.finish().tracks[0].audio);
+        kept[0]
+    }
+
+    #[test]
+    fn the_start_of_a_turn_goes_to_whoever_keeps_it_without_a_pause() {
+        let (start, pause, rest) = ((15, [0.99, 0.9]), (5, [0.01, 0.01]), (100, [0.05, 0.99]));
+        for hops_per_block in [1, 7, 200] {
+            assert!(first_gain(&[start, rest], hops_per_block) < 0.01);
+            assert!(first_gain(&[start, pause, rest], hops_per_block) > 0.99);
+        }
+    }
 }

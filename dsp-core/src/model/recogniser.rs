@@ -11,7 +11,7 @@ const DELAYS: [usize; 3] = [1, 2, 4];
 const SPANS: usize = 8;
 pub const EVIDENCE: usize = 2 * SPANS;
 /// Added to every likeness, since muting the owner is worse than letting a stranger through.
-const LENIENCE: f32 = 0.3;
+const LENIENCE: f32 = 0.35;
 
 /// Each span's likeness to the enrolled voice, then each one's strength.
 pub type Evidence = [f32; EVIDENCE];

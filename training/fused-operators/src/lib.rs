@@ -1,4 +1,4 @@
-//! The slowest layers as single operators with their gradients, for training on a CPU with AVX2 or AVX-512 BF16.
+//! The slowest layers as single operators with their gradients, for training on a CPU with AVX2 or AVX-512.
 //!
 //! `earmark_training/fused` builds this crate for its own CPU, packs the weights and sizes every buffer; its test compares
 //! values and gradients with PyTorch's own layers.

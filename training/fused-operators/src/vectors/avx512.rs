@@ -1,18 +1,11 @@
-//! For AVX-512 BF16, where tensors and a product's factors are both bfloat16.
+//! Sixteen lanes in one AVX-512 register.
 
-use super::{Left, ROWS, VECTORS};
 use std::arch::x86_64::*;
-use std::mem::transmute;
 
 pub type Vector = __m512;
-pub type Element = u16;
-/// Two factors of one.
-pub const ONES: u32 = 0x3F80_3F80;
-
-/// The gain that fits these gradients into factors.
-pub unsafe fn fitting_gain(_rows: impl Iterator<Item = [Vector; VECTORS]>) -> f32 {
-    1.0
-}
+pub type Integers = __m512i;
+/// How many vectors of each row of a tile the registers hold.
+pub const HELD: usize = 4;
 
 primitives! {
     fn splat(value: f32) -> Vector { _mm512_set1_ps(value) }
@@ -35,44 +28,15 @@ primitives! {
     /// Past the cache, since it is not read until the backward pass. `to` is aligned to 32 bytes.
     fn store_f16(to: *mut u16, value: Vector) { _mm256_stream_si256(to.cast(), _mm512_cvtps_ph::<0>(value)) }
 
-    fn load_elements(from: *const Element) -> Vector {
-        _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
+    /// Adds the products of two 16-bit factors with the two in each lane.
+    fn plus_pair_products(sums: Integers, pair: i32, lanes: Integers) -> Integers {
+        _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_set1_epi32(pair), lanes))
     }
 
-    fn store_elements(to: *mut Element, value: Vector) { store_factors(to, value) }
-    fn store_factors(to: *mut u16, value: Vector) { to.cast::<__m256bh>().write_unaligned(_mm512_cvtneps_pbh(value)) }
+    fn rounded(value: Vector) -> Integers { _mm512_cvtps_epi32(value) }
+    fn halves(value: Integers) -> [__m256i; 2] { std::mem::transmute::<Integers, [__m256i; 2]>(value) }
+    fn floats(value: Integers) -> Vector { _mm512_cvtepi32_ps(value) }
 
-    /// Interleaves two rows' factors, for a product that sums over rows.
-    fn store_pairs(to: *mut u32, rows: [Vector; 2]) {
-        const ORDER: [u16; 32] = {
-            let (mut order, mut n) = ([0; 32], 0);
-            while n < 32 {
-                order[n] = (n / 2 + n % 2 * 16) as u16;
-                n += 1;
-            }
-            order
-        };
-        let both = transmute::<__m512bh, __m512i>(_mm512_cvtne2ps_pbh(rows[1], rows[0]));
-        _mm512_storeu_si512(to.cast(), _mm512_permutexvar_epi16(transmute::<[u16; 32], __m512i>(ORDER), both));
-    }
-}
-
-/// Adds to one register tile the product over `pairs`; `right` has `stride` values per pair.
-#[inline(always)]
-pub unsafe fn accumulate<const N: usize>(
-    sums: &mut [[Vector; N]; ROWS],
-    left: Left,
-    right: *const u32,
-    stride: usize,
-    pairs: usize,
-) {
-    for k in 0..pairs {
-        let columns = right.add(k * stride).cast::<[__m512bh; N]>().read_unaligned();
-        for (m, row) in sums.iter_mut().enumerate() {
-            let pair = _mm512_set1_epi32(left.at(m, k));
-            for (sum, &column) in row.iter_mut().zip(&columns) {
-                *sum = _mm512_dpbf16_ps(*sum, transmute::<__m512i, __m512bh>(pair), column);
-            }
-        }
-    }
+    /// The larger of `a` and the magnitude of `b`.
+    fn peak(a: Vector, b: Vector) -> Vector { _mm512_max_ps(a, _mm512_abs_ps(b)) }
 }

@@ -7,15 +7,23 @@ macro_rules! primitives {
     };
 }
 
-#[allow(dead_code, reason = "both are compiled, so that either machine checks both")]
+#[allow(dead_code, reason = "all are compiled, so that any machine checks them")]
 mod avx2;
 #[allow(dead_code, reason = "as above")]
 mod avx512;
+#[allow(dead_code, reason = "as above")]
+mod bfloat16;
+#[allow(dead_code, reason = "as above")]
+mod fixed_point;
 
-#[cfg(not(target_feature = "avx512bf16"))]
+#[cfg(not(target_feature = "avx512dq"))]
 pub use avx2::*;
-#[cfg(target_feature = "avx512bf16")]
+#[cfg(target_feature = "avx512dq")]
 pub use avx512::*;
+#[cfg(target_feature = "avx512bf16")]
+pub use bfloat16::*;
+#[cfg(not(target_feature = "avx512bf16"))]
+pub use fixed_point::*;
 
 pub const LANES: usize = 16;
 /// The channels of the residual stream.

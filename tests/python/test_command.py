@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -152,7 +153,14 @@ def test_progress_shows_only_on_a_terminal():
     screen, terminal = pty.openpty()
     command = [COMMAND, "extract", "in.wav", "--voice", JOHN, "-o", "shown.wav"]
     with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}):
-        assert b"%" in os.read(screen, 4_096) + os.read(screen, 4_096)
+        os.close(terminal)
+        shown = b""
+        # An unread terminal fills up and stalls the command. Linux reports its end as an error.
+        with suppress(OSError):
+            while more := os.read(screen, 4_096):
+                shown += more
+    os.close(screen)
+    assert b"%" in shown
 
 
 def test_help_has_examples_and_there_are_completions():

@@ -1,6 +1,7 @@
 //! What all models share: a recogniser, a chunked lookahead and a judge, around one of two separators.
 
 mod ar_bsnet;
+mod bleed_gate;
 mod judge;
 mod network;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The running model of one stream: it hears the newest frame, and finishes the one that is due.
 
+use super::bleed_gate::BleedGate;
 use super::judge::JudgeState;
 use super::recogniser::{EVIDENCE, Evidence, RecogniserState};
 use super::{Heard, Model, Speaker, Stream, Turn};
@@ -22,6 +23,7 @@ pub struct Network {
     /// Per place in the chunk. A frame from before the voice last changed has none, and is muted.
     evidence: Vec<Option<Evidence>>,
     judge: JudgeState,
+    gate: BleedGate,
     /// The place of a waiting frame with which the judge starts anew.
     restart_slot: Option<usize>,
     pub mask: ComplexBins,
@@ -42,6 +44,7 @@ impl Network {
             lookahead: model.lookahead.iter().map(|layer| layer.new_scratch(cpu, layout.chunk, layout.bands)).collect(),
             evidence: vec![None; layout.chunk],
             judge: model.judge.new_state(cpu),
+            gate: BleedGate::default(),
             restart_slot: None,
             mask: ComplexBins::ZERO,
             activity: 0.0,
@@ -53,7 +56,7 @@ impl Network {
         &self.model
     }
 
-    /// Forgets what it heard before the frame in `slot`, but still finishes the frames that are waiting.
+    /// Forgets what it heard before the frame in `slot`, all but the owner's level, and still finishes waiting frames.
     pub fn restart(&mut self, slot: usize) {
         self.recogniser.clear();
         self.stream.forget();
@@ -66,6 +69,7 @@ impl Network {
         self.recogniser.clear();
         self.stream.forget();
         self.judge.clear();
+        self.gate = BleedGate::default();
         self.restart_slot = None;
         self.gathering.fill(0.0);
         self.evidence.fill(None);
@@ -91,7 +95,10 @@ impl Network {
         let evidence = self.evidence[slot].get_or_insert([0.0; EVIDENCE]);
         if step == 0 {
             model.cpu.features(observation, &mut self.features);
-            *evidence = model.recogniser.compare(&self.features, &speaker.voice_print, &mut self.recogniser, scratch);
+            let (compared, impression) =
+                model.recogniser.compare(&self.features, &speaker.voice_print, &mut self.recogniser, scratch);
+            *evidence = compared;
+            self.gate.hear(observation.level * model.cpu.sum(&observation.power) / BINS as f32, impression);
         } else {
             let size = model.separator.layout().frame();
             let turn =
@@ -122,7 +129,8 @@ impl Network {
             if self.restart_slot.take_if(|first| *first == slot).is_some() {
                 self.judge.clear();
             }
-            self.activity = self.model.judge.apply(x, evidence, &mut self.mask, &mut self.judge, &mut self.scratch);
+            let activity = self.model.judge.apply(x, evidence, &mut self.mask, &mut self.judge, &mut self.scratch);
+            self.activity = self.gate.apply(&mut self.mask, activity);
         }
     }
 }

@@ -9,12 +9,21 @@ use crate::{Error, Result};
 const DELAYS: [usize; 3] = [1, 2, 4];
 /// The voice print is followed over 1, 2, 4, ... frames.
 const SPANS: usize = 8;
+const IMPRESSION_SPAN: usize = 6;
 pub const EVIDENCE: usize = 2 * SPANS;
 /// Added to every likeness, since muting the owner is worse than letting a stranger through.
 const LENIENCE: f32 = 0.35;
 
 /// Each span's likeness to the enrolled voice, then each one's strength.
 pub type Evidence = [f32; EVIDENCE];
+
+/// What the last second or so has sounded like.
+pub struct Impression {
+    /// To the enrolled voice, without the lenience.
+    pub likeness: f32,
+    /// About one in speech, and zero in silence.
+    pub strength: f32,
+}
 
 pub struct Recogniser {
     encoder: Matrix,
@@ -119,19 +128,24 @@ impl Recogniser {
         enrolled: &[f32],
         state: &mut RecogniserState,
         scratch: &mut Scratch,
-    ) -> Evidence {
+    ) -> (Evidence, Impression) {
         let (cpu, weight) = (scratch.cpu, self.listen(features, state, scratch));
-        let (enrolled_power, mut evidence) = (cpu.dot(enrolled, enrolled) + 1e-20, [0.0; EVIDENCE]);
+        let enrolled_power = cpu.dot(enrolled, enrolled) + 1e-20;
+        let (mut likenesses, mut strengths) = ([0.0; SPANS], [0.0; SPANS]);
         for (span, followed) in state.followed.chunks_exact_mut(enrolled.len()).enumerate() {
             let rate = 1.0 / (1 << span) as f32;
             followed
                 .iter_mut()
                 .zip(state.print.iter())
                 .for_each(|(mean, print)| *mean += rate * (weight * print - *mean));
-            let strength = (cpu.dot(followed, followed) / enrolled_power).sqrt() + 1e-3;
-            evidence[span] = 4.0 * (cpu.dot(followed, enrolled) / enrolled_power / strength + LENIENCE) - 2.0;
-            evidence[SPANS + span] = 2.0 * strength.sqrt() - 1.5;
+            strengths[span] = (cpu.dot(followed, followed) / enrolled_power).sqrt() + 1e-3;
+            likenesses[span] = cpu.dot(followed, enrolled) / enrolled_power / strengths[span];
         }
-        evidence
+        let evidence = [
+            likenesses.map(|likeness| 4.0 * (likeness + LENIENCE) - 2.0),
+            strengths.map(|strength| 2.0 * strength.sqrt() - 1.5),
+        ];
+        let impression = Impression { likeness: likenesses[IMPRESSION_SPAN], strength: strengths[IMPRESSION_SPAN] };
+        (std::array::from_fn(|n| evidence.as_flattened()[n]), impression)
     }
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..corpus import DEFAULT_CACHE, Audio, Corpus, load_recordings, load_voices
+from .bleed import faint_voices
 from .cases import SCENES, cases
 from .command import Earmark
 from .conversation import meetings
@@ -13,7 +14,7 @@ from .measures import Judges, si_sdr
 from .page import write_page
 from .robustness import Table, conditions, long_streams
 
-PARTS = ("measures", "conditions", "streams", "meetings")
+PARTS = ("measures", "conditions", "streams", "bleed", "meetings")
 
 
 def measures(earmark: Earmark, corpus: Corpus, count: int, examples: dict[str, dict[str, Audio]]) -> Table:
@@ -43,7 +44,7 @@ def main() -> None:
     add("--weights", type=Path, help="a checkpoint to score instead of the built-in weights")
     add("--command", type=Path, default=Path("target/release/earmark"), help="the program")
     add("--output", type=Path, default=Path("target/evaluation"), help="the folder for the page")
-    add("--count", type=int, default=12, help="cases per scene and long stream; the conditions take five times as many")
+    add("--count", type=int, default=12, help="cases per scene and stream; conditions take 5 times as many, bleed 10")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to score")
     args = parser.parse_args()
     noises, rooms = (load_recordings([args.corpus / name / "dev"], DEFAULT_CACHE) for name in ("noise", "rooms"))
@@ -54,6 +55,7 @@ def main() -> None:
         "measures": lambda: measures(earmark, corpus, args.count, examples),
         "conditions": lambda: conditions(earmark, corpus, 5 * args.count),
         "streams": lambda: long_streams(earmark, corpus, args.count),
+        "bleed": lambda: faint_voices(earmark, corpus, 10 * args.count),
         "meetings": lambda: meetings(earmark, corpus, args.corpus / "conversation/dev"),
     }
     tables = {}

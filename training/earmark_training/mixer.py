@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .acoustics import PACE_UNIT, Microphone, gain, hiss_response, room_response
+from .bursts import bursts
 from .corpus import Corpus, Recording, Voice
 from .tracks import BLOCK, WHITE_NOISE, WHOLE, Cut, Sound, Track, Turn, cut, levelled, scaled
 from .units import HOP, RATE, SPEECH_RMS
@@ -229,6 +230,8 @@ class Mixer:
                 rest = scaled(self.speech(third, place, WHOLE), gain(-rng.uniform(2, 13)))
         if not (self.easy or first.voice.from_meeting) and self.chance(noise_chance):
             rest += scaled(self.background(self.samples, place), gain(-rng.uniform(*noise_db)))
+        if not self.easy and self.chance(0.7):
+            rest += bursts(rng, self.corpus.noises, self.samples, targets[0] + targets[1])
         if self.chance(0.15):
             rest += scaled(self.hiss(self.samples, place), gain(-rng.uniform(25, 55)))
         level = SPEECH_RMS * gain(rng.uniform(-18, 8) if self.chance(0.8) else rng.uniform(-48, 14))

@@ -12,6 +12,7 @@ from scipy.signal import iirpeak, lfilter
 from earmark_training import checkpoint, export, spectra
 from earmark_training.acoustics import excited, record
 from earmark_training.ar_bsnet import ArBsNet
+from earmark_training.bursts import bursts
 from earmark_training.clipping import RowClip
 from earmark_training.corpus import Corpus, load_meetings, load_recordings, load_voices
 from earmark_training.descent import Descent
@@ -93,6 +94,15 @@ def test_a_long_conversation_changes_hands_several_times(folder):
     own = np.any([(start < time) & (time < stop) for start, stop in own_turns], axis=0)
     assert len(own_turns) > 1 and len(other_turns) > 1 and 0.2 < own.mean() < 0.8
     assert speech[own].std() == pytest.approx(1, rel=0.02) and speech[~own].std() < 0.02
+
+
+def test_bursts_come_only_in_pauses(folder):
+    mixer, tape = Mixer(small_corpus(folder), 768 * HOP, [1]), Tape(small_corpus(folder), CPU)
+    speech = mixer.speech(mixer.talkers("solo")[0], mixer.place(0, 0, 0), (0, 0.3), (0.6, 1))
+    sounds = [bursts(mixer.rng, [], 768 * HOP, speech) for _ in range(10)]
+    power = tape.render(tape.sheet(sounds, 768 * HOP)).square().mean(dim=0)
+    before, pause, after = (part.mean() for part in power.tensor_split([int(n * len(power)) for n in (0.3, 0.6)]))
+    assert 0.01 < pause < 1 and max(before, after) < 1e-4
 
 
 def test_a_shout_has_a_higher_pitch_and_keeps_its_formants():

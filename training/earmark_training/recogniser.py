@@ -13,7 +13,7 @@ DELAYS = (1, 2, 4)
 SPANS = 8
 EVIDENCE = 2 * SPANS
 # Added to every likeness outside training, since muting the owner is worse than letting a stranger through.
-LENIENCE = 0.35
+LENIENCE = 0.3
 # The most by which training shrinks and raises a row's likenesses.
 LARGEST_SHRINK, LARGEST_RAISE = 0.55, 0.18
 

@@ -12,7 +12,7 @@ const SPANS: usize = 8;
 const IMPRESSION_SPAN: usize = 6;
 pub const EVIDENCE: usize = 2 * SPANS;
 /// Added to every likeness, since muting the owner is worse than letting a stranger through.
-const LENIENCE: f32 = 0.35;
+const LENIENCE: f32 = 0.3;
 
 /// Each span's likeness to the enrolled voice, then each one's strength.
 pub type Evidence = [f32; EVIDENCE];
